@@ -1,0 +1,111 @@
+"""A cluster at one moment. A changed cluster shares its unchanged nodes with the old one."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from functools import cached_property
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from allocator.model.job import Job
+from allocator.model.node import Node
+from allocator.model.pod import Pod, Remark
+from allocator.model.reason import Json, Reason
+from allocator.model.resources import NOTHING, Resources
+from allocator.model.settings import Settings
+from allocator.model.spec import Labels
+from allocator.model.view import view_of
+from allocator.model.workload import PodGroup, Workload
+
+
+class Queue(Struct, frozen=True):
+    name: str
+    weight: int = 1
+    capability: Resources = NOTHING
+    state: str = "Open"
+
+
+class Quota(Struct, frozen=True):
+    """A ResourceQuota, keyed as Kubernetes writes it: `requests.cpu`, `limits.huawei.com/...`."""
+
+    namespace: str
+    name: str
+    hard: Resources
+    used: Resources = NOTHING
+
+
+class Cluster(Struct, frozen=True, dict=True):
+    nodes: Mapping[str, Node] = {}  # in the order of their names
+    unbound: tuple[Pod, ...] = ()  # pods with no node
+    settings: Settings = Settings()
+    groups: Mapping[str, PodGroup] = {}  # by namespace/name, as is everything below that has a namespace
+    queues: Mapping[str, Queue] = {}
+    quotas: Mapping[str, Quota] = {}
+    namespaces: Mapping[str, Labels] = {}
+    declared: Mapping[str, Job] = {}  # Volcano Jobs and AscendJobs
+    remarks: Mapping[tuple[str, str], tuple[Remark, ...]] = {}  # by the kind and key of what they are about
+    problems: tuple[Reason, ...] = ()  # unreadable objects that belong to no node
+
+    def pods(self) -> Iterator[Pod]:
+        for node in self.nodes.values():
+            yield from node.pods
+        yield from self.unbound
+
+    @cached_property
+    def _pods_by_job(self) -> Mapping[str, list[Pod]]:
+        jobs: defaultdict[str, list[Pod]] = defaultdict(list)
+        for pod in self.pods():
+            jobs[pod.job].append(pod)
+        return dict(jobs)
+
+    @cached_property
+    def _groups_by_job(self) -> Mapping[str, PodGroup]:
+        return {group.job: group for group in self.groups.values()}
+
+    def workload(self, key: str) -> Workload | None:
+        """The job with this namespace/name, as its pods, PodGroup and own object show it."""
+        pods, declared = self._pods_by_job.get(key, []), self.declared.get(key)
+        named = (self.groups.get(f"{pod.namespace}/{pod.group}") for pod in pods)
+        group = next(filter(None, named), None) if pods else self._groups_by_job.get(key)
+        source = pods[0] if pods else group or declared
+        if source is None:
+            return None
+        subjects = [("Job", key), *(("Pod", pod.key) for pod in pods if not pod.node)]
+        if group:
+            subjects.append(("PodGroup", f"{group.namespace}/{group.name}"))
+        remarks = [thing.remark for thing in (group, *pods) if thing and thing.remark]
+        remarks += [remark for subject in subjects for remark in self.remarks.get(subject, ())]
+        return Workload(source.namespace, source.owner, tuple(pods), group, declared, tuple(dict.fromkeys(remarks)))
+
+    def workloads(self) -> Iterator[Workload]:
+        """Every job that holds or waits for NPUs, by name."""
+        claimed = {f"{pod.namespace}/{pod.group}" for pod in self.pods() if pod.group}
+        podless = {group.job for key, group in self.groups.items() if key not in claimed}
+        for key in sorted(self._pods_by_job.keys() | podless):
+            if (workload := self.workload(key)) and workload.npus:
+                yield workload
+
+    def with_nodes(self, changed: Iterable[Node]) -> "Cluster":
+        nodes = {**self.nodes, **{node.name: node for node in changed}}
+        return replace(self, nodes=nodes if len(nodes) == len(self.nodes) else dict(sorted(nodes.items())))
+
+    def without_pods(self, pods: Collection[Pod]) -> "Cluster":
+        keys = {pod.key for pod in pods}
+        cluster = self.with_nodes(self.nodes[name].release(keys) for name in {pod.node for pod in pods if pod.node})
+        return replace(cluster, unbound=tuple(pod for pod in self.unbound if pod.key not in keys))
+
+    def without_job(self, key: str) -> "Cluster":
+        workload = self.workload(key)
+        pods = workload.pods if workload else ()
+        own = {f"{pod.namespace}/{pod.group}" for pod in pods}
+        return replace(
+            self.without_pods(pods),
+            groups={name: group for name, group in self.groups.items() if group.job != key and name not in own},
+            declared={name: job for name, job in self.declared.items() if name != key},
+        )
+
+    def as_dict(self) -> Json:
+        return {
+            "nodes": [view_of(node).as_dict() for node in self.nodes.values()],
+            "problems": [problem.as_dict() for problem in self.problems],
+        }

@@ -1,0 +1,5 @@
+"""The one exception that bad input raises."""
+
+
+class InputError(ValueError):
+    """Input that cannot be read. The message names the document, the field and the cause."""

@@ -1,0 +1,66 @@
+"""The labels and annotations with which a job steers its scheduler.
+
+Each is kept as the text that was written, or None, because what a bad value means is each scheduler's own rule.
+`allocator.readers.hints` has their names.
+"""
+
+from msgspec import Struct, structs
+
+
+class Hints(Struct, frozen=True, cache_hash=True):
+    # MindCluster: which policy
+    policy: str | None = None
+    min_available: str | None = None
+    skip_plugin: str | None = None
+    chip_family: str | None = None
+    strategy_310: str | None = None
+    duo: str | None = None
+    distributed: str | None = None
+    # MindCluster: parts of a chip
+    vnpu_level: str | None = None
+    vnpu_dvpp: str | None = None
+    share_cores: str | None = None
+    share_memory: str | None = None
+    share_policy: str | None = None
+    # MindCluster: the fabric
+    tor_affinity: str | None = None
+    tor_shared: str | None = None
+    tor_healthy: str | None = None
+    sp_block: str | None = None
+    sp_fit: str | None = None
+    sp_affinity: str | None = None
+    sp_rank: str | None = None
+    ra_block: str | None = None
+    ub_memory: str | None = None
+    level_sizes: str | None = None
+    app: str | None = None
+    job_id: str | None = None
+    infer_service: str | None = None
+    # MindCluster: faults
+    sub_healthy: str | None = None
+    fault_scheduling: str | None = None
+    pod_rescheduling: str | None = None
+    process_recover: str | None = None
+    recover_path: str | None = None
+    retry_times: str | None = None
+    fault_type: str | None = None
+    rank: str | None = None
+    replica_type: str | None = None
+    # HAMi
+    vnpu_mode: str | None = None
+    node_policy: str | None = None
+    device_policy: str | None = None
+    scoring_weights: str | None = None
+    webhook: str | None = None
+    use_chips: tuple[tuple[str, str], ...] = ()  # by HAMi's word for the model
+    avoid_chips: tuple[tuple[str, str], ...] = ()
+    # Chips that the manifest names by hand
+    pinned_chips: str | None = None
+
+    def over(self, other: "Hints") -> "Hints":
+        """These hints, with the other's filling the gaps."""
+        pairs = zip(structs.astuple(self), structs.astuple(other), strict=True)
+        return Hints(*(theirs if ours in (None, ()) else ours for ours, theirs in pairs))
+
+
+NO_HINTS = Hints()

@@ -1,0 +1,85 @@
+"""A job to be planned: the pods that a workload's controller would make."""
+
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from allocator.model.hints import NO_HINTS, Hints
+from allocator.model.pod import Owner
+from allocator.model.reason import Json, Reason
+from allocator.model.spec import Labels, PodSpec
+
+MAX_PODS = 20_000
+VOLCANO_JOB_API = "batch.volcano.sh/v1alpha1"
+
+
+class Role(Struct, frozen=True):
+    """Pods made from one template, such as a job's workers."""
+
+    name: str
+    count: int
+    spec: PodSpec
+    labels: Labels  # with those that the controller adds, which anti-affinity often names
+    hints: Hints = NO_HINTS
+    min_available: int | None = None
+    node_name: str | None = None  # set in the manifest, which bypasses the scheduler
+
+
+class Member(Struct, frozen=True):
+    """One pod of a job."""
+
+    name: str
+    role: Role
+    index: int  # within its role
+    rank: int  # within the job
+
+
+class Job(Struct, frozen=True):
+    kind: str
+    namespace: str
+    name: str
+    roles: tuple[Role, ...]  # those without NPUs too
+    api_version: str = ""
+    gang_size: int | None = None  # as its PodGroup would have it; None: each pod, or the scheduler's own default
+    queue: str = "default"
+    hints: Hints = NO_HINTS  # the job's own over its pods'
+    spreads: bool = False  # a Service or ReplicaSet selects its pods, so Kubernetes scores them apart
+    unsupported: Reason | None = None  # it asks for NPUs, but Ringside cannot tell which pods it makes
+    warnings: tuple[Reason, ...] = ()
+
+    @property
+    def key(self) -> str:
+        return f"{self.namespace}/{self.name}"
+
+    @property
+    def owner(self) -> Owner:
+        return Owner(self.kind, self.name, self.api_version)
+
+    @property
+    def is_volcano_job(self) -> bool:
+        return self.kind == "Job" and self.api_version == VOLCANO_JOB_API
+
+    @property
+    def size(self) -> int:
+        return sum(role.count for role in self.roles)
+
+    @property
+    def npu_roles(self) -> list[Role]:
+        return [role for role in self.roles if role.spec.npus]
+
+    @property
+    def npu_pods(self) -> int:
+        return sum(role.count for role in self.npu_roles)
+
+    def members(self) -> Iterator[Member]:
+        """In the manifest's order."""
+        rank, alone = 0, self.kind == "Pod" and self.size == 1
+        for role in self.roles:
+            stem = f"{self.name}-{role.name}" if role.name else self.name
+            for index in range(role.count):
+                yield Member(self.name if alone else f"{stem}-{index}", role, index, rank)
+                rank += 1
+
+    def as_dict(self) -> Json:
+        pods = [{"count": role.count, "resources": dict(role.spec.npus)} for role in self.npu_roles]
+        return {"kind": self.kind, "namespace": self.namespace, "name": self.name, "pods": pods}

@@ -1,0 +1,141 @@
+"""A plan: what the scheduler would do with a job, and the record of why."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping
+from enum import StrEnum
+from functools import cache, cached_property
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from allocator.model.cluster import Cluster
+from allocator.model.job import Job
+from allocator.model.node import Node
+from allocator.model.pod import Owner, Pod
+from allocator.model.reason import Json, Reason
+from allocator.model.workload import PodGroup
+
+
+class Verdict(StrEnum):
+    PLACED = "placed"
+    UNSCHEDULABLE = "unschedulable"
+    INVALID = "invalid"
+    UNSUPPORTED = "unsupported"
+
+
+class Score(Struct, frozen=True, cache_hash=True):
+    """A feasible node's score. Each part is named by a reason code, whose label says what it measures."""
+
+    total: float
+    parts: tuple[tuple[str, float], ...] = ()
+
+
+class Placement(Struct, frozen=True):
+    pod: Pod
+    why: tuple[Reason, ...] = ()
+
+    def as_dict(self, word: Callable[[Reason], Json] = Reason.as_dict) -> Json:
+        claims = self.pod.claims
+        part = next((claim for claim in claims if not claim.whole), None)
+        return {
+            "name": self.pod.name,
+            "node": self.pod.node,
+            "chips": [claim.chip for claim in claims],
+            "template": part.template if part else None,
+            "memory_mb": part.memory_mb if part else None,
+            "core_percent": part.core_percent if part and part.soft else None,
+            "why": [word(reason) for reason in self.why],
+        }
+
+
+class Plan(Struct, frozen=True, dict=True, kw_only=True):
+    before: Cluster
+    job: Job
+    scheduler: str
+    policy: str
+    route: Reason  # which scheduler and policy the job got, and what chose them
+    verdict: Verdict
+    summary: Reason
+    blocker: Reason | None = None  # what stopped the first pod that has no place
+    placements: tuple[Placement, ...] = ()
+    attempted: int = 0  # pods that found a place, even if the gang then failed
+    nodes: Mapping[str, Score | Reason] = {}  # for the job's first pod
+    refusals: Mapping[str, Reason] = {}  # for the pod that had no place
+    best: tuple[str, ...] = ()
+    lowest_wins: bool = False
+    warnings: tuple[Reason, ...] = ()
+
+    @property
+    def placed(self) -> bool:
+        return self.verdict is Verdict.PLACED
+
+    @property
+    def unplaced(self) -> int:
+        return self.job.size - len(self.placements)
+
+    @cached_property
+    def after(self) -> Cluster:
+        """The cluster with the job placed. Beside a running job of the same name, it is a numbered copy."""
+        if not self.placements:
+            return self.before
+        job, name = self.job, self._free_name()
+        owner = Owner(job.kind, name, job.api_version)
+        queue = self.placements[0].pod.queue
+        nodes: dict[str, Node] = {}
+        for placement in self.placements:
+            pod = placement.pod
+            pod = replace(pod, name=name + pod.name.removeprefix(job.name), owner=owner, group=queue and name)
+            node = nodes.get(pod.node or "") or self.before.nodes[pod.node or ""]
+            nodes[node.name] = node.bind(pod)
+        cluster = self.before.with_nodes(nodes.values())
+        if queue is None:
+            return cluster
+        gang = min(job.gang_size or job.size, len(self.placements))
+        group = PodGroup(job.namespace, name, owner, queue, gang, phase="Running", hints=job.hints)
+        return replace(cluster, groups={**cluster.groups, group.job: group})
+
+    def _free_name(self) -> str:
+        job = self.job
+        taken = {pod.owner.name for pod in self.before.pods() if pod.namespace == job.namespace}
+        names = (job.name if copy == 1 else f"{job.name}-copy{copy}" for copy in range(1, len(taken) + 2))
+        return next(name for name in names if name not in taken)
+
+    def funnel(self) -> list[Json]:
+        """Where the nodes fell out, commonest first: for the pod that had no place, or else for the first."""
+        reasons = [answer for answer in (self.refusals or self.nodes).values() if isinstance(answer, Reason)]
+        examples = {reason.code: reason for reason in reasons}
+        return [
+            {"code": code, "label": examples[code].label, "cause": examples[code].cause.value, "nodes": count}
+            for code, count in Counter(reason.code for reason in reasons).most_common()
+        ]
+
+    def as_dict(self) -> Json:
+        # Thousands of nodes share a few answers, so each is worded once.
+        word = cache(Reason.as_dict)
+
+        @cache
+        def entry(answer: Score | Reason) -> Json:
+            if isinstance(answer, Reason):
+                return {"feasible": False, "score": None, "score_parts": {}, "reasons": [word(answer)]}
+            return {"feasible": True, "score": answer.total, "score_parts": dict(answer.parts), "reasons": []}
+
+        later = self.refusals if self.attempted else {}
+        return {
+            "job": self.job.as_dict(),
+            "scheduler": self.scheduler,
+            "policy": self.policy,
+            "route": word(self.route),
+            "verdict": self.verdict.value,
+            "unplaced": self.unplaced,
+            "attempted": self.attempted,
+            "summary": str(self.summary),
+            "summary_reason": word(self.summary),
+            "blocker": word(self.blocker) if self.blocker else None,
+            "pods": [placement.as_dict(word) for placement in self.placements],
+            "nodes": [{"name": name, **entry(answer)} for name, answer in self.nodes.items()],
+            "refusals": [{"name": name, "reasons": [word(reason)]} for name, reason in later.items()],
+            "funnel": self.funnel(),
+            "best": list(self.best),
+            "lowest_wins": self.lowest_wins,
+            "warnings": [word(warning) for warning in self.warnings],
+        }

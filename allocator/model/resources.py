@@ -1,0 +1,70 @@
+"""Amounts of Kubernetes resources: CPU in thousandths, memory in bytes, everything else in units."""
+
+from collections.abc import Iterable
+from functools import cached_property, lru_cache
+
+CPU, MEMORY, PODS = "cpu", "memory", "pods"
+
+NPU_PREFIX = "huawei.com/"
+ASCEND_910 = "huawei.com/Ascend910"
+ASCEND_310 = "huawei.com/Ascend310"
+ASCEND_310P = "huawei.com/Ascend310P"
+ASCEND_950 = "huawei.com/npu"
+NPU_CORE = "huawei.com/npu-core"
+WHOLE_CHIPS = (ASCEND_910, ASCEND_310, ASCEND_310P, ASCEND_950)
+
+
+@lru_cache(maxsize=1024)
+def is_npu(resource: str) -> bool:
+    """Vendors may rename the resource and its prefix, so the name is a clue as well."""
+    prefix, slash, name = resource.lower().partition("/")
+    return bool(slash) and (f"{prefix}/" == NPU_PREFIX or "ascend" in name or name.startswith("npu"))
+
+
+class Resources(dict[str, int]):
+    """Never changed once made, so that it can key a cache. A missing resource reads as 0."""
+
+    def __missing__(self, name: str) -> int:
+        return 0
+
+    def __hash__(self) -> int:  # type: ignore[override]
+        return self._hash
+
+    @cached_property
+    def _hash(self) -> int:
+        return hash(frozenset(self.items()))
+
+    @cached_property
+    def npus(self) -> "Resources":
+        return Resources({name: amount for name, amount in self.items() if amount and is_npu(name)})
+
+    def __add__(self, other: "Resources") -> "Resources":
+        return _sum(self, other) if self and other else self or other
+
+    def __mul__(self, times: int) -> "Resources":
+        return Resources({name: amount * times for name, amount in self.items()})
+
+    def ceiling(self, other: "Resources") -> "Resources":
+        return Resources({name: max(self[name], other[name]) for name in self | other})
+
+
+NOTHING = Resources()
+
+
+@lru_cache(maxsize=8192)
+def _sum(left: Resources, right: Resources) -> Resources:
+    return Resources({name: left[name] + right[name] for name in left | right})
+
+
+def total(amounts: Iterable[Resources]) -> Resources:
+    return sum(amounts, NOTHING)
+
+
+def in_units(resource: str, amount: float) -> str:
+    """An amount as a manifest would write it."""
+    if resource == CPU:
+        return f"{amount / 1000:,.3f}".rstrip("0").rstrip(".")
+    if resource == MEMORY or "storage" in resource or resource.startswith("hugepages"):
+        unit, size = ("Gi", 2**30) if abs(amount) >= 2**30 else ("Mi", 2**20)
+        return f"{amount / size:,.1f}".removesuffix(".0") + unit
+    return f"{amount:,.0f}"

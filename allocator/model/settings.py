@@ -1,0 +1,103 @@
+"""How the cluster's schedulers are configured. A default here is what the scheduler ships with."""
+
+from msgspec import Struct
+
+from allocator.model.catalogue import Template
+
+Release = tuple[int, ...]
+
+
+class Level(Struct, frozen=True):
+    label: str
+    reserved: int = 0
+
+
+class MindClusterSettings(Struct, frozen=True):
+    release: Release | None = None
+    use_clusterd: bool = True
+    own_free_list: bool = True  # the scheduler works out free chips itself
+    static_vnpus: bool = True
+    force_enqueue: bool = True
+    prefer_previous_node: bool = False
+    nslb_version: str = "1.0"
+    shared_switches: int = 2
+    super_pod_size: int | None = None  # None: not set, which the rack policy refuses and the others read as 48
+    reserve_nodes: int = 2
+    trees: tuple[tuple[str, tuple[Level, ...]], ...] = ()  # tightest level first
+
+
+class DeviceShareSettings(Struct, frozen=True):
+    hami_vnpus: bool = False
+    mindcluster_vnpus: bool = False
+    policy: str = ""
+    weight: int = 0
+
+
+class VolcanoSettings(Struct, frozen=True):
+    actions: tuple[str, ...] = ("enqueue", "allocate", "backfill")
+    plugins: tuple[str, ...] = ()
+    scorers: tuple[str, ...] = ()  # the plugins whose node ordering is not turned off
+    tuned: tuple[str, ...] = ()  # the plugins that are given arguments
+    mindcluster: MindClusterSettings | None = None
+    deviceshare: DeviceShareSettings | None = None
+    release: Release | None = None
+
+
+class HamiModel(Struct, frozen=True, cache_hash=True):
+    """One entry of HAMi's device ConfigMap."""
+
+    chip_name: str
+    word: str
+    resource: str
+    memory_resource: str
+    memory_allocatable: int
+    memory_capacity: int
+    cores: int = 0
+    cpus: int = 0
+    templates: tuple[Template, ...] = ()
+    core_resource: str = ""
+    memory_factor: int = 1
+    super_pod: bool = False
+    runtime_class: str = ""
+    overwrite_env: bool = False
+
+
+class HamiDevices(Struct, frozen=True):
+    """The device ConfigMap, which both HAMi and Volcano's deviceshare read."""
+
+    models: tuple[HamiModel, ...]
+    soft_splits: bool = False
+    old_layout: bool = False  # `vnpus` is a plain list, as before HAMi 2.9
+
+
+class HamiSettings(Struct, frozen=True):
+    scheduler_name: str = "hami-scheduler"
+    node_policy: str = "binpack"
+    device_policy: str = "spread"
+    node_selector: tuple[tuple[str, str], ...] = ()
+    ascend_enabled: bool = True
+    overwrite_default_scheduler: bool = True
+    managed_resources: tuple[str, ...] | None = None
+    release: Release | None = None
+    flags_seen: bool = False
+
+
+class Switch(Struct, frozen=True):
+    address: str  # its identity
+    number: int
+    servers: tuple[tuple[str, int], ...]  # each server's address and port position, as listed
+
+
+class SwitchMap(Struct, frozen=True):
+    single_layer: bool
+    servers_per_switch: int
+    switches: tuple[Switch, ...]
+
+
+class Settings(Struct, frozen=True):
+    """None means that the cluster shows no such ConfigMap."""
+
+    volcano: VolcanoSettings | None = None
+    hami: HamiSettings | None = None
+    hami_devices: HamiDevices | None = None
+    switches: SwitchMap | None = None

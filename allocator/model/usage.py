@@ -1,0 +1,88 @@
+"""What the pods on a node add up to."""
+
+from collections.abc import Iterable
+from functools import lru_cache
+
+from msgspec import Struct
+
+from allocator.model.masks import Mask, mask_of
+from allocator.model.pod import Claim, Ledger, Pod
+from allocator.model.reports import HamiDevice, HamiLoad
+from allocator.model.resources import NOTHING, Resources
+from allocator.model.spec import PodSpec
+
+
+class Usage(Struct, frozen=True, cache_hash=True):
+    """Kubernetes' account of a node. Terminating pods count until they are gone."""
+
+    pods: int = 0
+    requested: Resources = NOTHING
+    releasing: Resources = NOTHING  # the part of `requested` that terminating pods hold
+    scored: Resources = NOTHING
+    queued: tuple[tuple[str, Resources], ...] = ()  # by Volcano queue, without terminating pods
+    repels: bool = False  # a pod here has required anti-affinity
+
+    def plus(self, pod: Pod) -> "Usage":
+        return _plus(self, pod.spec, pod.deleted_at is not None, pod.queue)
+
+
+UNUSED = Usage()
+
+
+@lru_cache(maxsize=16384)
+def _plus(usage: Usage, spec: PodSpec, terminating: bool, queue: str | None) -> Usage:
+    queued = dict(usage.queued)
+    if queue and not terminating:
+        queued[queue] = queued.get(queue, NOTHING) + spec.requests
+    return Usage(
+        usage.pods + 1,
+        usage.requested + spec.requests,
+        usage.releasing + spec.requests if terminating else usage.releasing,
+        usage.scored + spec.scored,
+        tuple(sorted(queued.items())),
+        usage.repels or bool(spec.pod_anti_affinity),
+    )
+
+
+@lru_cache(maxsize=4096)
+def held_by(claims: tuple[Claim, ...]) -> Mask:
+    return mask_of(claim.chip for claim in claims if claim.ledger is Ledger.MINDCLUSTER)
+
+
+IDLE = HamiLoad()
+
+
+def charge(loads: tuple[HamiLoad, ...], devices: tuple[HamiDevice, ...], pods: Iterable[Pod]) -> tuple[HamiLoad, ...]:
+    """Add pods to HAMi's ledger, which has one load for each device."""
+    places = _places(devices)
+    charged = list(loads)
+    for pod in pods:
+        for chip, load in _pod_loads(pod.claims, pod.initialised):
+            if (place := places.get(chip)) is not None:
+                charged[place] = _add(charged[place], load)
+    return tuple(charged)
+
+
+@lru_cache(maxsize=1024)
+def _places(devices: tuple[HamiDevice, ...]) -> dict[int, int]:
+    return {device.index: place for place, device in enumerate(devices)}
+
+
+@lru_cache(maxsize=4096)
+def _pod_loads(claims: tuple[Claim, ...], initialised: bool) -> tuple[tuple[int, HamiLoad], ...]:
+    """Init containers run one at a time and before the others, so a pod takes the larger of the two needs."""
+    loads: dict[int, HamiLoad] = {}
+    for claim in sorted(claims, key=lambda claim: claim.init):
+        if claim.ledger is Ledger.HAMI and not (claim.init and initialised):
+            load = HamiLoad(1, claim.memory_mb or 0, claim.core_percent or 0)
+            loads[claim.chip] = (_larger if claim.init else _add)(loads.get(claim.chip, IDLE), load)
+    return tuple(loads.items())
+
+
+@lru_cache(maxsize=4096)
+def _add(a: HamiLoad, b: HamiLoad) -> HamiLoad:
+    return HamiLoad(a.slots + b.slots, a.memory_mb + b.memory_mb, a.cores + b.cores)
+
+
+def _larger(a: HamiLoad, b: HamiLoad) -> HamiLoad:
+    return HamiLoad(max(a.slots, b.slots), max(a.memory_mb, b.memory_mb), max(a.cores, b.cores))

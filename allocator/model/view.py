@@ -1,0 +1,187 @@
+"""A node as people see it: one answer for each chip, reconciled from all the records.
+
+Pages, the API and the command line all show this, and `NodeView.from_dict` reads a stored one back.
+"""
+
+from collections import defaultdict
+from enum import StrEnum
+
+import msgspec
+from msgspec import Struct
+
+from allocator.model.catalogue import Wiring
+from allocator.model.masks import Mask, has, ids, mask_of
+from allocator.model.node import Node
+from allocator.model.pod import Claim, Pod
+from allocator.model.reason import Json
+from allocator.model.reports import Fault, FaultScope
+
+
+class ChipState(StrEnum):
+    FREE = "free"
+    HELD = "held"
+    SLICED = "sliced"
+    UNHEALTHY = "unhealthy"
+    UNKNOWN = "unknown"  # no report, or the records do not explain it; never shown as free
+
+
+class Slice(Struct, frozen=True):
+    template: str | None  # None: a soft share
+    holder: str | None  # None: a static vNPU that is idle, or whose pod is not recorded
+    memory_mb: int | None = None
+    core_percent: int | None = None
+    share: float | None = None  # of the chip, from 0 to 1
+
+
+class Chip(Struct, frozen=True):
+    id: int
+    group: int | None
+    state: ChipState
+    healthy: bool | None
+    network_healthy: bool | None
+    holders: tuple[str, ...] = ()
+    slices: tuple[Slice, ...] = ()
+    jobs: tuple[str, ...] = ()
+    memory_mb: int | None = None
+    isolated: bool = False
+    recovering: bool = False
+    listed_free: bool | None = None  # on the device plugin's published free list
+    faults: tuple[Fault, ...] = ()
+
+
+class NodeView(Struct, frozen=True):
+    name: str
+    product: str | None  # None: no NPUs
+    model: str | None = None
+    wiring: Wiring = Wiring.NONE
+    link: str = ""
+    ready: bool | None = None
+    cordoned: bool = False
+    host_status: str | None = None
+    switch_status: str | None = None
+    plugins: tuple[str, ...] = ()
+    chips: tuple[Chip, ...] = ()
+    faults: tuple[Fault, ...] = ()  # those of no single chip
+    unlocated: tuple[str, ...] = ()  # pods that hold NPUs here without saying which
+    problems: tuple[Json, ...] = ()
+
+    def as_dict(self) -> Json:
+        view: Json = msgspec.json.decode(msgspec.json.encode(self))
+        return view
+
+    @classmethod
+    def from_dict(cls, stored: Json) -> "NodeView":
+        return msgspec.convert(stored, cls)
+
+
+def view_of(node: Node) -> NodeView:
+    problems = tuple(problem.as_dict() for problem in node.problems)
+    reports = node.mindcluster.reports
+    hardware = node.hardware
+    device_faults = tuple(fault for fault in reports.devices.faults if fault.chip is None) if reports.devices else ()
+    unlocated = tuple(sorted(pod.key for pod in node.live_pods if pod.spec.requests.npus and not pod.claims))
+    plugins = {"mindcluster": node.mindcluster.registered is not None or reports.devices, "hami": node.hami}
+    return NodeView(
+        name=node.name,
+        product=hardware.product.name if hardware else None,
+        model=hardware.model.name or None if hardware else None,
+        wiring=hardware.product.wiring if hardware else Wiring.NONE,
+        link=hardware.product.link if hardware else "",
+        ready=node.ready,
+        cordoned=node.cordoned,
+        host_status=reports.host.status if reports.host else None,
+        switch_status=reports.switch.status if reports.switch else None,
+        plugins=tuple(name for name, present in plugins.items() if present),
+        chips=_chips(node, bool(unlocated)),
+        faults=sum((report.faults for report in (reports.host, reports.switch) if report), device_faults),
+        unlocated=unlocated,
+        problems=problems,
+    )
+
+
+def health_of(node: Node) -> tuple[Mask, Mask]:
+    """The chips that are known to be healthy, and those known not to be. The rest are unknown."""
+    report = node.mindcluster.reports.devices
+    devices = node.hami.devices if node.hami else ()
+    bad = node.mindcluster.isolated | mask_of(device.index for device in devices if not device.healthy)
+    known = mask_of(device.index for device in devices)
+    if report and node.hardware:
+        bad, known = bad | report.unhealthy | report.recovering, node.hardware.chips
+    return known & ~bad, bad
+
+
+def _chips(node: Node, unlocated: bool) -> tuple[Chip, ...]:
+    if node.hardware is None:
+        return ()
+    report = node.mindcluster.reports.devices
+    free = report.free if report else None
+    good, bad = health_of(node)
+    memory = {device.index: device.memory_mb for device in node.hami.devices} if node.hami else {}
+    holds: defaultdict[int, list[tuple[Pod, Claim]]] = defaultdict(list)
+    for pod in sorted(node.live_pods, key=lambda pod: pod.key):
+        for claim in pod.claims:
+            if not (claim.init and pod.initialised):
+                holds[claim.chip].append((pod, claim))
+
+    chips = []
+    for chip in ids(node.hardware.chips):
+        memory_mb = memory.get(chip, node.hardware.model.memory_mb)
+        slices = _slices(node, chip, holds[chip], memory_mb)
+        listed_free = None if free is None else has(free, chip)
+        if has(bad, chip):
+            state = ChipState.UNHEALTHY
+        elif slices:
+            state = ChipState.SLICED
+        elif holds[chip]:
+            state = ChipState.HELD
+        elif has(good, chip) and (listed_free or (listed_free is None and not unlocated)):
+            state = ChipState.FREE
+        else:
+            state = ChipState.UNKNOWN
+        chips.append(
+            Chip(
+                id=chip,
+                group=node.hardware.product.group_of(chip),
+                state=state,
+                healthy=has(good, chip) if has(good | bad, chip) else None,
+                network_healthy=not has(report.network_unhealthy, chip) if report else None,
+                holders=tuple(dict.fromkeys(pod.key for pod, _ in holds[chip])),
+                slices=slices,
+                jobs=tuple(dict.fromkeys(pod.job for pod, _ in holds[chip])),
+                memory_mb=memory_mb,
+                isolated=has(node.mindcluster.isolated, chip),
+                recovering=bool(report and has(report.recovering, chip)),
+                listed_free=listed_free,
+                faults=_faults(node, chip),
+            )
+        )
+    return tuple(chips)
+
+
+def _faults(node: Node, chip: int) -> tuple[Fault, ...]:
+    """A chip's fault records, with a bare one wherever a list marks the chip and no record says why."""
+    report = node.mindcluster.reports.devices
+    faults = [fault for fault in report.faults if fault.chip == chip] if report else []
+    marked = {FaultScope.CHIP: health_of(node)[1], FaultScope.NETWORK: report.network_unhealthy if report else 0}
+    for scope, mask in marked.items():
+        if has(mask, chip) and all(fault.scope is not scope for fault in faults):
+            isolated = scope is FaultScope.CHIP and has(node.mindcluster.isolated, chip)
+            faults.append(Fault(scope, chip, level="ManuallySeparateNPU" if isolated else ""))
+    return tuple(faults)
+
+
+def _slices(node: Node, chip: int, holds: list[tuple[Pod, Claim]], chip_memory: int | None) -> tuple[Slice, ...]:
+    def slice_of(claim: Claim, holder: str | None) -> Slice:
+        template = node.hardware.model.template(claim.template) if node.hardware and claim.template else None
+        memory = claim.memory_mb or (template.memory_mb if template else None)
+        shares = [(memory or 0) / chip_memory if chip_memory else 0, (claim.core_percent or 0) / 100]
+        return Slice(claim.template, holder, memory, claim.core_percent or None, min(max(shares), 1) or None)
+
+    slices = [slice_of(claim, pod.key) for pod, claim in holds if not claim.whole]
+    taken = [piece.template for piece in slices]
+    for static in node.mindcluster.static_slices:
+        if static.chip == chip and static.template in taken:
+            taken.remove(static.template)
+        elif static.chip == chip:
+            slices.append(slice_of(Claim(chip, template=static.template), None))
+    return tuple(slices)

@@ -1,0 +1,43 @@
+"""Message templates, and the hook through which they are translated.
+
+A template is a `str.format` string with one addition, a choice by number: `{free:# chip is|# chips are}` gives
+"1 chip is" or "119 chips are". A language without plurals writes plain `{free}`.
+"""
+
+from collections.abc import Callable
+from string import Formatter
+from typing import Any
+
+
+def gettext_noop(text: str) -> str:
+    """Mark text for the translation catalogue. It is translated when it is shown."""
+    return text
+
+
+_translate: Callable[[str], str] = gettext_noop
+
+
+def set_translator(gettext: Callable[[str], str]) -> None:
+    """Let the web or the command line say which language is being read."""
+    global _translate
+    _translate = gettext
+
+
+def gettext(text: str) -> str:
+    return _translate(text)
+
+
+class _Wording(Formatter):
+    def format_field(self, value: Any, format_spec: str) -> str:
+        if "|" in format_spec:
+            one, many = format_spec.split("|")
+            return (one if value == 1 else many).replace("#", self.format_field(value, ""))
+        if isinstance(value, tuple | list):
+            return gettext(", ").join(map(str, value))
+        if isinstance(value, int) and not format_spec:
+            return f"{value:,}"
+        return format(value, format_spec)
+
+
+def say(template: str, /, **params: Any) -> str:
+    return _Wording().vformat(gettext(template), (), params)

@@ -1,0 +1,108 @@
+"""A job that is already in the cluster, running or waiting."""
+
+from enum import StrEnum
+from itertools import groupby
+
+from msgspec import Struct
+
+from allocator.model.hints import NO_HINTS, Hints
+from allocator.model.job import Job, Role
+from allocator.model.pod import Owner, Pod, Remark
+from allocator.model.resources import NOTHING, Resources, total
+
+SPREAD_KINDS = ("Deployment", "ReplicaSet", "StatefulSet")
+
+
+class PodGroup(Struct, frozen=True):
+    namespace: str
+    name: str
+    owner: Owner
+    queue: str = "default"
+    min_member: int = 1
+    min_resources: Resources = NOTHING
+    phase: str = "Pending"
+    hints: Hints = NO_HINTS
+    created_at: float | None = None
+    remark: Remark | None = None
+
+    @property
+    def job(self) -> str:
+        return f"{self.namespace}/{self.owner.name}"
+
+
+class JobState(StrEnum):
+    RUNNING = "running"
+    WAITING = "waiting"  # some or all of its pods have no node
+    FINISHED = "finished"
+
+
+class Workload(Struct, frozen=True):
+    namespace: str
+    owner: Owner
+    pods: tuple[Pod, ...] = ()
+    group: PodGroup | None = None
+    declared: Job | None = None  # from its Volcano Job or AscendJob, which says what pods are to come
+    remarks: tuple[Remark, ...] = ()
+
+    @property
+    def key(self) -> str:
+        return f"{self.namespace}/{self.owner.name}"
+
+    @property
+    def bound(self) -> list[Pod]:
+        return [pod for pod in self.pods if pod.node and not pod.finished]
+
+    @property
+    def pending(self) -> list[Pod]:
+        return [pod for pod in self.pods if not pod.node and not pod.finished and not pod.terminating]
+
+    @property
+    def state(self) -> JobState:
+        # Volcano makes a job's pods only once its PodGroup has been admitted.
+        held_back = not self.pods and self.group is not None and self.group.phase in ("Pending", "Inqueue")
+        if self.pending or held_back:
+            return JobState.WAITING
+        return JobState.RUNNING if self.bound else JobState.FINISHED
+
+    @property
+    def npus(self) -> Resources:
+        """What the whole job asks for."""
+        if self.pods:
+            return total(pod.spec.npus for pod in self.pods if not pod.finished)
+        if self.declared:
+            return total(role.spec.npus * role.count for role in self.declared.roles)
+        return self.group.min_resources.npus if self.group else NOTHING
+
+    @property
+    def created_at(self) -> float | None:
+        times = [thing.created_at for thing in (self.group, *self.pods) if thing and thing.created_at]
+        return min(times, default=None)
+
+    @property
+    def hints(self) -> Hints:
+        hints = self.group.hints if self.group else NO_HINTS
+        for other in dict.fromkeys(pod.hints for pod in self.pods):
+            hints = hints.over(other)
+        return hints
+
+    def as_job(self, pods: list[Pod] | None = None) -> Job | None:
+        """The job that would make these pods again (by default all), or None if nothing says what they are."""
+        if pods is None:
+            pods = [pod for pod in self.pods if pod.phase != "Succeeded"]
+            if not pods:
+                return self.declared
+        pods = sorted(pods, key=lambda pod: (pod.role, len(pod.name), pod.name))
+        alike = [list(same) for _, same in groupby(pods, key=lambda pod: (pod.role, pod.spec))]
+        roles = tuple(Role(same[0].role, len(same), same[0].spec, same[0].labels, same[0].hints) for same in alike)
+        staying = len({pod.key for pod in self.bound} - {pod.key for pod in pods})
+        return Job(
+            kind=self.owner.kind,
+            api_version=self.owner.api_version,
+            namespace=self.namespace,
+            name=self.owner.name,
+            roles=roles,
+            gang_size=max(1, self.group.min_member - staying) if self.group else None,
+            queue=self.group.queue if self.group else "default",
+            hints=self.hints,
+            spreads=self.declared.spreads if self.declared else self.owner.kind in SPREAD_KINDS,
+        )
