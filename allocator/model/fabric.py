@@ -1,0 +1,133 @@
+"""Where a node sits in the network between servers: under a switch, in a super node and rack, or in a tree of levels."""
+
+from collections.abc import Mapping
+from enum import StrEnum
+from functools import lru_cache
+
+from msgspec import Struct
+
+from allocator.model.node import Node
+from allocator.model.reason import Code, Reason
+from allocator.model.reports import Reports
+from allocator.model.settings import Level, MindClusterSettings, Settings, SwitchMap
+from allocator.model.words import gettext_noop as _
+
+DEFAULT_TREE = "default"
+DEFAULT_SUPER_POD_SIZE = 48
+DEFAULT_RESERVE = 2
+
+
+class DomainKind(StrEnum):
+    SWITCH = "switch"
+    SUPER_POD = "super-pod"
+    RACK = "rack"
+    LEVEL = "level"  # a group of a multi-level tree, above the tightest
+    LEAF = "leaf"  # a group at the tightest level, which alone has a reserve
+
+
+# Numbers are passed as text, since an id takes no thousands separator.
+TITLES = {
+    DomainKind.SWITCH: Code("domain-switch", _("switch {name}"), _("switches")),
+    DomainKind.SUPER_POD: Code("domain-super-pod", _("super node {name}"), _("super nodes")),
+    DomainKind.RACK: Code("domain-rack", _("rack {name}"), _("racks")),
+    DomainKind.LEVEL: Code("domain-level", _("group {name}"), _("upper-level groups")),
+    DomainKind.LEAF: Code("domain-leaf", _("level-1 group {name}"), _("level-1 groups")),
+}
+
+
+class Domain(Struct, frozen=True, order=True):
+    """A name is unique within its kind: rack 5 of super node 3 is "3/5", and a group is named by its path."""
+
+    kind: DomainKind
+    name: str
+
+    @property
+    def title(self) -> Reason:
+        return TITLES[self.kind](name=self.name)
+
+    def __str__(self) -> str:
+        return str(self.title)
+
+
+def domains_of(node: Node, settings: Settings) -> tuple[Domain, ...]:
+    """Outermost first. A configured tree stands in for super node and rack, which its levels usually repeat."""
+    found = list(groups_of(node, mindcluster_settings(settings)))
+    super_pod, rack = place_of(node.mindcluster.reports)
+    if not found and super_pod is not None:
+        found.append(super_pod_domain(super_pod))
+        if rack is not None:
+            found.append(rack_domain(super_pod, rack))
+    if switch := switch_of(node, settings):
+        found.append(Domain(DomainKind.SWITCH, switch))
+    return tuple(found)
+
+
+def reserved_in(domain: Domain, node: Node, settings: Settings) -> int:
+    """How many free nodes the scheduler tries to keep as spares in one of this node's domains."""
+    config = mindcluster_settings(settings)
+    if domain.kind is DomainKind.LEAF:
+        return levels_of(node, config)[0].reserved
+    # The policy for super nodes that are built of racks keeps no spares.
+    if domain.kind is DomainKind.SUPER_POD and place_of(node.mindcluster.reports)[1] is None:
+        return super_pod_reserve(config)
+    return 0
+
+
+def mindcluster_settings(settings: Settings) -> MindClusterSettings:
+    return (settings.volcano.mindcluster if settings.volcano else None) or MindClusterSettings()
+
+
+def switch_of(node: Node, settings: Settings) -> str | None:
+    """The address of the node's switch."""
+    return _switch_by_server(settings.switches).get(node.address) if settings.switches and node.address else None
+
+
+@lru_cache(maxsize=8)
+def _switch_by_server(switches: SwitchMap) -> Mapping[str, str]:
+    return {server: switch.address for switch in switches.switches for server, _port in switch.servers}
+
+
+def place_of(reports: Reports) -> tuple[int | None, int | None]:
+    """The super node and the rack, each None where the device plugin names none."""
+    report = reports.devices
+    if report is None or report.super_pod is None or report.super_pod < 0:
+        return None, None
+    return report.super_pod, report.rack if report.rack is not None and report.rack >= 0 else None
+
+
+def super_pod_domain(super_pod: int) -> Domain:
+    return Domain(DomainKind.SUPER_POD, str(super_pod))
+
+
+def rack_domain(super_pod: int, rack: int) -> Domain:
+    return Domain(DomainKind.RACK, f"{super_pod}/{rack}")
+
+
+def super_pod_size(config: MindClusterSettings) -> int:
+    return config.super_pod_size or DEFAULT_SUPER_POD_SIZE
+
+
+def super_pod_reserve(config: MindClusterSettings) -> int:
+    """The scheduler reads 0 as "not set", and replaces a reserve that would take a whole super node."""
+    size, reserve = super_pod_size(config), config.reserve_nodes or DEFAULT_RESERVE
+    if 0 < reserve < size:
+        return reserve
+    return DEFAULT_RESERVE if size > DEFAULT_RESERVE else 0
+
+
+def levels_of(node: Node, config: MindClusterSettings) -> tuple[Level, ...]:
+    """The levels of the node's tree, tightest first; none if that tree is not configured."""
+    return next((levels for tree, levels in config.trees if tree == node.mindcluster.tree), ())
+
+
+def groups_of(node: Node, config: MindClusterSettings) -> tuple[Domain, ...]:
+    """The node's group at every level of its tree, outermost first; none unless it has every level's label."""
+    levels = levels_of(node, config)
+    if any(level.label not in node.labels for level in levels):
+        return ()
+    path = [] if node.mindcluster.tree == DEFAULT_TREE else [node.mindcluster.tree]
+    groups = []
+    for depth in reversed(range(len(levels))):
+        path.append(node.labels[levels[depth].label])
+        groups.append(Domain(DomainKind.LEVEL if depth else DomainKind.LEAF, "/".join(path)))
+    return tuple(groups)
