@@ -1,0 +1,85 @@
+"""A cluster, how fresh its data is, and the Kubernetes objects that everything else is derived from."""
+
+from datetime import timedelta
+
+from django.db import models
+from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
+
+from allocator.model.reason import Reason
+from dashboard.models import failures
+
+STALE_AFTER = timedelta(seconds=20)
+
+
+class Source(models.TextChoices):
+    LIVE = "live", _("live")
+    DUMP = "dump", _("dump")
+    DEMO = "demo", _("simulated")
+
+
+class Cluster(models.Model):
+    name = models.SlugField(_("name"), max_length=63, unique=True)
+    source = models.CharField(_("source"), max_length=8, choices=Source)
+    created_at = models.DateTimeField(default=timezone.now, editable=False)
+    # A kubeconfig can run programs, so only `ringside connect` sets these. Blank: the in-cluster account.
+    kubeconfig = models.TextField(blank=True, editable=False)
+    context = models.TextField(blank=True, editable=False)
+
+    # The last moment at which the rows were known to be current. None until the first listing is whole.
+    synced_at = models.DateTimeField(_("synced at"), null=True, editable=False)
+    failure = models.JSONField(null=True, editable=False)  # a reason from `failures`
+    missing = models.JSONField(default=dict, editable=False)  # {"PodGroup": "absent" or "forbidden"}
+    problems = models.JSONField(default=list, editable=False)  # reasons: unreadable objects of no single node
+    progress = models.PositiveSmallIntegerField(null=True, editable=False)  # percent, while a listing is stored
+
+    stored_revision = models.BigIntegerField(default=0, editable=False)  # rises with every batch that stores an object
+    revision = models.BigIntegerField(default=0, editable=False)  # the last of those that was more than heartbeats
+    layout_revision = models.BigIntegerField(default=0, editable=False)  # the last to add, remove or regroup nodes
+    pruned_revision = models.BigIntegerField(default=0, editable=False)  # tombstones up to here are gone
+
+    versions = models.JSONField(default=dict, editable=False)  # each watch's resourceVersion
+    lease_holder = models.CharField(max_length=32, blank=True, editable=False)
+    lease_until = models.DateTimeField(null=True, editable=False)
+
+    class Meta:
+        ordering = ("name",)
+        verbose_name = _("cluster")
+        verbose_name_plural = _("clusters")
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def is_demo(self) -> bool:
+        return self.source == Source.DEMO
+
+    @property
+    def is_stale(self) -> bool:
+        """A cluster that should be in step, and is not. A dump is as old as it is."""
+        return self.source != Source.DUMP and timezone.now() - (self.synced_at or self.created_at) > STALE_AFTER
+
+    @property
+    def sync_error(self) -> str:
+        """What keeps the rows from being current, in the reader's language. Empty when nothing does."""
+        if self.failure:
+            return str(Reason.from_dict(self.failure))
+        # A worker that died could not say so itself.
+        unattended = self.lease_until is None or self.lease_until < timezone.now()
+        return str(failures.NO_WORKER()) if self.is_stale and unattended else ""
+
+
+class StoredObject(models.Model):
+    """One trimmed Kubernetes object, or the tombstone that tells other processes of its deletion."""
+
+    cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="stored_objects", db_index=False)
+    key = models.TextField()
+    revision = models.BigIntegerField()
+    body = models.BinaryField(null=True)  # JSON; None in a tombstone
+
+    class Meta:
+        constraints = (models.UniqueConstraint(fields=("cluster", "key"), name="object_key"),)
+        indexes = (models.Index(fields=("cluster", "revision"), name="object_revision"),)
+
+    def __str__(self) -> str:
+        return self.key
