@@ -1,0 +1,278 @@
+"""What a cluster offers: each kind of chip or slice that a job can ask for, and the manifest that asks for it.
+
+A scheduler picks its policy from the job alone, so a job for given hardware needs the right selector and annotation.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from enum import StrEnum
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from allocator.model.catalogue import RACK, SUPER_POD, Family, Hardware, Template
+from allocator.model.cluster import Cluster
+from allocator.model.hami_defaults import SHIPPED_DEVICES
+from allocator.model.job import VOLCANO_JOB_API
+from allocator.model.node import Node
+from allocator.model.reason import Json
+from allocator.model.resources import ASCEND_310P, NPU_CORE, WHOLE_CHIPS
+from allocator.model.settings import HamiModel, Settings
+from allocator.model.words import gettext_noop as _
+from allocator.model.words import say
+
+Pairs = tuple[tuple[str, str], ...]
+
+POLICY = "huawei.com/schedule_policy"
+SOFT_SHARE = "huawei.com/scheduler.softShareDev."
+SERVER_TYPE = "accelerator-type"
+SIGNS = (SERVER_TYPE, "node.kubernetes.io/npu.chip.name", "infer-card-type")  # labels that tell products apart
+USUAL_CHIPS = (1, 2, 4, 8, 16)
+USUAL_SHARES = (25, 50)
+
+
+class Sharing(StrEnum):
+    WHOLE = "whole"
+    STATIC = "static"
+    DYNAMIC = "dynamic"
+    SOFT = "soft"
+    HAMI = "vnpu"
+
+
+TITLES = {
+    Sharing.WHOLE: "{hardware}",
+    Sharing.STATIC: _("{hardware}, static {template}"),
+    Sharing.DYNAMIC: _("{hardware}, dynamic vNPUs"),
+    Sharing.SOFT: _("{hardware}, soft sharing"),
+    Sharing.HAMI: _("{hardware}, under {scheduler}"),
+}
+SCHEDULER_NAMES = {"mindcluster": "MindCluster", "hami": "HAMi", "deviceshare": "Volcano", "kubernetes": "Kubernetes"}
+
+
+class Size(Struct, frozen=True):
+    """What one pod asks for: whole chips, one template's slice, or a soft share of one chip."""
+
+    resources: tuple[tuple[str, int], ...]
+    chips: int = 0
+    template: str | None = None
+    percent: int | None = None
+    memory_mb: int | None = None
+    labels: Pairs = ()
+    annotations: Pairs = ()
+
+    @property
+    def key(self) -> str:
+        return self.template or (f"{self.percent}pc" if self.percent else str(self.chips))
+
+    def label(self) -> str:
+        if self.template:
+            return say(_("{template} ({gib:.3g} GiB)"), template=self.template, gib=(self.memory_mb or 0) / 1024)
+        if self.percent:
+            return say(_("{percent}% of a chip"), percent=self.percent)
+        return say(_("{chips:# chip|# chips}"), chips=self.chips)
+
+
+class Offer(Struct, frozen=True):
+    hardware: Hardware
+    scheduler: str
+    sharing: Sharing
+    resource: str
+    units: int = 1  # of the resource, for one whole chip; 0 where whole chips cannot be had
+    slices: tuple[Size, ...] = ()
+    labels: Pairs = ()
+    selector: Pairs = ()
+    policy: str = ""
+    network: str = ""  # what a job can ask to stay within: "switch" or "super-node"
+    nodes: tuple[str, ...] = ()
+    key: str = ""
+
+    @property
+    def product(self) -> str:
+        return self.hardware.product.name
+
+    @property
+    def model(self) -> str:
+        return self.hardware.model.name
+
+    @property
+    def chips_per_node(self) -> int:
+        return self.hardware.chips.bit_count()
+
+    @property
+    def sizes(self) -> tuple[Size, ...]:
+        counts = [chips for chips in USUAL_CHIPS if chips <= self.chips_per_node] if self.units else []
+        return (*self.slices, *map(self.whole, counts))
+
+    def label(self) -> str:
+        hardware = " · ".join(filter(None, (self.product, self.model)))
+        template = self.slices[0].template if self.slices else ""
+        return say(
+            TITLES[self.sharing], hardware=hardware, scheduler=SCHEDULER_NAMES[self.scheduler], template=template
+        )
+
+    def whole(self, chips: int) -> Size:
+        return Size(((self.resource, chips * self.units),), chips)
+
+    def manifest(self, size: Size, pods: int = 1, together: bool = False, name: str = "what-if") -> Json:
+        """`together` asks the scheduler to keep the pods close on the network."""
+        labels = dict(self.labels + size.labels)
+        annotations = dict(size.annotations) | ({POLICY: self.policy} if self.policy else {})
+        if together and self.network == "switch":
+            labels["tor-affinity"] = "large-model-schema"
+        elif together and self.network:
+            racks = "-ra64" if self.hardware.product.sign == RACK else ""
+            annotations |= {POLICY: f"{self.policy}{racks}-sp", "sp-block": str(size.chips * pods)}
+        resources = {"requests": dict(size.resources), "limits": dict(size.resources)}
+        spec: Json = {"nodeSelector": dict(self.selector)} if self.selector else {}
+        spec["containers"] = [{"name": "main", "image": "your-image", "resources": resources}]
+        if self.scheduler == "hami":
+            template = {"metadata": _metadata({"app": name}, annotations), "spec": spec}
+            body = {"replicas": pods, "selector": {"matchLabels": {"app": name}}, "template": template}
+            return {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": name}, "spec": body}
+        # Some schedulers read the job's metadata and some the pod's.
+        template = {"metadata": _metadata({"app": name} | labels, annotations), "spec": spec}
+        tasks = [{"name": "worker", "replicas": pods, "template": template}]
+        return {
+            "apiVersion": VOLCANO_JOB_API,
+            "kind": "Job",
+            "metadata": {"name": name} | _metadata(labels, annotations),
+            "spec": {"schedulerName": "volcano", "queue": "default", "minAvailable": pods, "tasks": tasks},
+        }
+
+
+def _metadata(labels: dict[str, str], annotations: dict[str, str]) -> Json:
+    return {name: dict(values) for name, values in (("labels", labels), ("annotations", annotations)) if values}
+
+
+def offers(cluster: Cluster) -> list[Offer]:
+    """The most widespread first."""
+    alike: defaultdict[object, list[Node]] = defaultdict(list)
+    for node in cluster.nodes.values():
+        if node.hardware:
+            hami = node.hami and (node.hami.devices[:1] and node.hami.devices[0].word, node.hami.soft_splits)
+            signs = tuple(map(node.labels.get, SIGNS))
+            alike[node.hardware, tuple(node.allocatable.npus), node.mindcluster.soft_sharing, hami, signs].append(node)
+
+    found: dict[Offer, list[str]] = {}
+    for nodes in alike.values():
+        for offer in _offers_of(nodes[0], cluster.settings):
+            # A node that lacks a chip is still the same product.
+            same = (known for known in found if _sameness(known) == _sameness(offer))
+            found.setdefault(next(same, offer), []).extend(node.name for node in nodes)
+
+    keyed: dict[str, Offer] = {}
+    for offer, names in sorted(found.items(), key=lambda item: -len(item[1])):
+        words = f"{offer.product} {offer.model} {offer.scheduler} {offer.sharing}".lower().replace(",", "").split()
+        key = "-".join(word for word in words if word != "/")
+        key += f"-{len(keyed)}" if key in keyed else ""
+        keyed[key] = replace(offer, key=key, nodes=tuple(sorted(names)), selector=_needed(offer, list(found)))
+    return list(keyed.values())
+
+
+def _sameness(offer: Offer) -> tuple[object, ...]:
+    return offer.product, offer.model, offer.scheduler, offer.resource, offer.policy, offer.slices, offer.selector
+
+
+def _needed(offer: Offer, others: list[Offer]) -> Pairs:
+    """The server type, and as many more labels as it takes to keep a job off the other products."""
+    rivals = [other for other in others if other.resource == offer.resource]
+    needed = []
+    for pair in offer.selector:
+        matching = [rival for rival in rivals if pair in rival.selector]
+        if pair[0] == SERVER_TYPE or len(matching) < len(rivals):
+            needed.append(pair)
+        rivals = matching
+    return tuple(needed)
+
+
+def _offers_of(node: Node, settings: Settings) -> Iterator[Offer]:
+    assert node.hardware
+    hardware, offered = node.hardware, node.allocatable.npus
+    if node.hami and node.hami.devices:
+        yield from _hami_offers(node, settings)
+        return
+    selector = tuple((label, node.labels[label]) for label in SIGNS if label in node.labels)
+    base = Offer(hardware, "mindcluster", Sharing.WHOLE, "", selector=selector)
+    for resource in (name for name in WHOLE_CHIPS if name in offered):
+        if node.mindcluster.soft_sharing:
+            shares = tuple(_soft_share(resource, hardware, percent) for percent in (*USUAL_SHARES, 100))
+            policy = "chip1-softShareDev"
+            yield replace(base, sharing=Sharing.SOFT, resource=resource, units=0, slices=shares, policy=policy)
+        else:
+            duo = (("duo", "true"),) if resource == ASCEND_310P and node.mindcluster.duo else ()
+            network = _network(hardware, settings)
+            yield replace(base, resource=resource, labels=duo, policy=_policy(hardware), network=network)
+    static = [(name, t) for t in hardware.model.templates for name in offered if name.endswith(f"-{t.suffix}")]
+    for name, template in static:
+        size = Size(((name, 1),), template=template.name, memory_mb=template.memory_mb)
+        yield replace(base, sharing=Sharing.STATIC, resource=name, units=0, slices=(size,))
+    if NPU_CORE in offered:
+        kind = "ascend-310P" if hardware.product.family is Family.I310P else "ascend-910b"
+        share = settings.volcano.deviceshare if settings.volcano else None
+        yield replace(
+            base,
+            scheduler="deviceshare" if share and share.mindcluster_vnpus else "mindcluster",
+            sharing=Sharing.DYNAMIC,
+            resource=NPU_CORE,
+            units=hardware.model.cores or 0,
+            slices=tuple(_dynamic_slice(hardware, template) for template in hardware.model.templates),
+            labels=(("ring-controller.atlas", kind),),
+        )
+
+
+def _policy(hardware: Hardware) -> str:
+    """MindCluster names a policy by the chips of one group and of one node. Two rings of four is its default."""
+    group, chips = hardware.product.group_size, hardware.chips.bit_length()
+    if hardware.product.family in (Family.I310, Family.I310P, Family.UNKNOWN):
+        return ""
+    if hardware.product.family is Family.A1 and group:
+        return "chip4-node4" if chips <= 4 else ""
+    if hardware.product.family is not Family.A5 and not group:
+        return "chip1-node2"
+    return f"chip{group or 1}-node{8 if chips <= 8 else 16}"
+
+
+def _network(hardware: Hardware, settings: Settings) -> str:
+    if hardware.product.sign in (SUPER_POD, RACK):
+        return "super-node"
+    return "switch" if settings.switches and hardware.product.family in (Family.A1, Family.A2) else ""
+
+
+def _soft_share(resource: str, hardware: Hardware, percent: int) -> Size:
+    memory = max(1, (hardware.model.memory_mb or 0) * percent // 100)
+    quotas = {"aicoreQuota": str(percent), "hbmQuota": str(memory), "policy": "fixed-share"}
+    labels = tuple((SOFT_SHARE + name, value) for name, value in quotas.items())
+    return Size(((resource, percent),), percent=percent, memory_mb=memory, labels=labels)
+
+
+def _dynamic_slice(hardware: Hardware, template: Template) -> Size:
+    high = hardware.product.family is Family.I310P and template.dvpp == "null" and 1 < template.cores == template.cpus
+    labels = (("vnpu-level", "high" if high else "low"), ("vnpu-dvpp", template.dvpp))
+    return Size(((NPU_CORE, template.cores),), template=template.name, memory_mb=template.memory_mb, labels=labels)
+
+
+def _hami_offers(node: Node, settings: Settings) -> Iterator[Offer]:
+    assert node.hardware
+    assert node.hami
+    devices = settings.hami_devices or SHIPPED_DEVICES
+    share = settings.volcano.deviceshare if settings.volcano else None
+    under_volcano = bool(share and share.hami_vnpus)
+    schedulers = {"hami": bool(settings.hami) or not under_volcano, "deviceshare": under_volcano}
+    soft = devices.soft_splits if node.hami.soft_splits is None else node.hami.soft_splits
+    for model in devices.models:
+        if model.word == node.hami.devices[0].word:
+            slices = _hami_slices(model, soft)
+            for scheduler in filter(schedulers.__getitem__, schedulers):
+                yield Offer(node.hardware, scheduler, Sharing.HAMI, model.resource, slices=slices)
+
+
+def _hami_slices(model: HamiModel, soft: bool) -> tuple[Size, ...]:
+    def asking(memory: int) -> tuple[tuple[str, int], ...]:
+        return (model.resource, 1), (model.memory_resource, memory // max(model.memory_factor, 1))
+
+    slices = [Size(asking(t.memory_mb), template=t.name, memory_mb=t.memory_mb) for t in model.templates]
+    for percent in USUAL_SHARES if soft and model.core_resource else ():
+        memory = model.memory_allocatable * percent // 100
+        resources, mode = (*asking(memory), (model.core_resource, percent)), ("huawei.com/vnpu-mode", "hami-core")
+        slices.append(Size(resources, percent=percent, memory_mb=memory, annotations=(mode,)))
+    return tuple(slices)
