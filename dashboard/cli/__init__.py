@@ -1,0 +1,1 @@
+"""The `ringside` command. Nothing here imports Django until a command needs it."""
