@@ -1,0 +1,269 @@
+"""A Kubernetes pod spec to a `PodSpec`. The schema has no env, command or args, so a trimmed pod holds no secret."""
+
+from functools import lru_cache
+from typing import Literal
+
+import msgspec
+from msgspec import field, structs
+
+from allocator.model.errors import InputError
+from allocator.model.reason import Json
+from allocator.model.resources import CPU, MEMORY, NOTHING, Resources, total
+from allocator.model.spec import (
+    DEFAULT_SCHEDULER,
+    Container,
+    HostPort,
+    NodeTerm,
+    PodSpec,
+    PodTerm,
+    Requirement,
+    Selector,
+    Toleration,
+)
+from allocator.readers.quantity import Quantity, read_resources
+from allocator.readers.schema import Flag, Schema, convert, is_set, plain
+
+REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
+SCORING_FLOOR = Resources({CPU: 100, MEMORY: 200 * 2**20})
+
+
+class Present(Schema):
+    """A field that matters only by being there."""
+
+
+class Expression(Schema):
+    key: str
+    operator: Literal["In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt"]
+    values: list[str] = []
+
+
+class LabelSelector(Schema):
+    match_labels: dict[str, str] = {}
+    match_expressions: list[Expression] = []
+
+
+class NodeSelectorTerm(Schema):
+    match_expressions: list[Expression] = []
+    match_fields: list[Expression] = []
+
+
+class NodeSelector(Schema):
+    node_selector_terms: list[NodeSelectorTerm] = []
+
+
+class PreferredNodes(Schema):
+    weight: int
+    preference: NodeSelectorTerm
+
+
+class NodeAffinity(Schema):
+    required: NodeSelector | None = field(default=None, name=REQUIRED)
+    preferred: list[PreferredNodes] = field(default=[], name=PREFERRED)
+
+
+class PodAffinityTerm(Schema):
+    topology_key: str
+    label_selector: LabelSelector | None = None
+    namespaces: list[str] = []
+    namespace_selector: LabelSelector | None = None
+    match_label_keys: list[str] = []
+    mismatch_label_keys: list[str] = []
+
+
+class PreferredPods(Schema):
+    weight: int
+    pod_affinity_term: PodAffinityTerm
+
+
+class PodAffinity(Schema):
+    required: list[PodAffinityTerm] = field(default=[], name=REQUIRED)
+    preferred: list[PreferredPods] = field(default=[], name=PREFERRED)
+
+
+class Affinity(Schema):
+    node_affinity: NodeAffinity | None = None
+    pod_affinity: PodAffinity | None = None
+    pod_anti_affinity: PodAffinity | None = None
+
+
+class RawToleration(Schema):
+    key: str = ""
+    operator: str = ""
+    value: str = ""
+    effect: str = ""
+
+
+class Port(Schema):
+    container_port: int = 0
+    host_port: int = 0
+    host_ip: str = field(default="", name="hostIP")
+    protocol: str = "TCP"
+
+
+class Amounts(Schema):
+    requests: dict[str, Quantity] = {}
+    limits: dict[str, Quantity] = {}
+
+
+class SecurityContext(Schema):
+    privileged: Flag = False
+
+
+class RawContainer(Schema):
+    name: str = ""
+    resources: Amounts | None = None
+    ports: list[Port] = []
+    restart_policy: str = ""
+    security_context: SecurityContext | None = None
+
+
+class Volume(Schema):
+    persistent_volume_claim: Present | None = None
+    ephemeral: Present | None = None
+
+
+class RawSpec(Schema):
+    containers: list[RawContainer] = []
+    init_containers: list[RawContainer] = []
+    overhead: dict[str, Quantity] = {}
+    node_name: str = ""
+    scheduler_name: str = ""
+    node_selector: dict[str, str] = {}
+    affinity: Affinity | None = None
+    tolerations: list[RawToleration] = []
+    host_network: Flag = False
+    priority: int = 0
+    priority_class_name: str = ""
+    volumes: list[Volume] = []
+    topology_spread_constraints: list[Present] = []
+    scheduling_gates: list[Present] = []
+    resource_claims: list[Present] = []
+    resources: Present | None = None
+
+
+def read_spec(raw: object, path: str = "spec") -> PodSpec:
+    """Equal specs give the very same object, whatever their nodes: a cluster has many pods but few specs."""
+    spec = raw if isinstance(raw, RawSpec) else convert(raw, RawSpec, path)
+    try:
+        return _read(msgspec.json.encode(structs.replace(spec, node_name="", volumes=_claimed(spec))))
+    except (InputError, UnicodeError) as error:
+        raise InputError(f"{path}.{error}") from None
+
+
+def trim_spec(raw: object) -> Json:
+    """Only what `read_spec` uses, and the node's name."""
+    spec = convert(raw, RawSpec, "spec")
+    return plain(structs.replace(spec, volumes=_claimed(spec)))
+
+
+def read_selector(raw: LabelSelector) -> Selector:
+    exact = (Requirement(key, "In", (value,)) for key, value in sorted(raw.match_labels.items()))
+    return (*exact, *_requirements(raw.match_expressions))
+
+
+def _claimed(spec: RawSpec) -> list[Volume]:
+    return [volume for volume in spec.volumes if volume.persistent_volume_claim or volume.ephemeral]
+
+
+@lru_cache(maxsize=16384)
+def _read(encoded: bytes) -> PodSpec:
+    raw = msgspec.json.decode(encoded, type=RawSpec)
+    containers = (
+        *(_container(one, f"initContainers[{at}]", init=True) for at, one in enumerate(raw.init_containers)),
+        *(_container(one, f"containers[{at}]", init=False) for at, one in enumerate(raw.containers)),
+    )
+    overhead = read_resources(raw.overhead, "overhead")
+    floored = [
+        Resources({name: one.requests.get(name, low) for name, low in SCORING_FLOOR.items()}) for one in containers
+    ]
+    affinity = raw.affinity or Affinity()
+    nodes = affinity.node_affinity or NodeAffinity()
+    near, apart = affinity.pod_affinity or PodAffinity(), affinity.pod_anti_affinity or PodAffinity()
+    return PodSpec(
+        containers=containers,
+        requests=_peak(containers, [one.requests for one in containers]) + overhead,
+        scored=_peak(containers, floored) + overhead,
+        npus=_peak(containers, [Resources(one.requests | one.limits).npus for one in containers]),
+        scheduler_name=raw.scheduler_name or DEFAULT_SCHEDULER,
+        node_selector=tuple(sorted(raw.node_selector.items())),
+        node_affinity=tuple(map(_node_term, nodes.required.node_selector_terms)) if nodes.required else None,
+        preferred_nodes=tuple(_node_term(one.preference, one.weight) for one in nodes.preferred),
+        pod_affinity=tuple(map(_pod_term, near.required)),
+        pod_anti_affinity=tuple(map(_pod_term, apart.required)),
+        preferred_pods=(
+            *(_pod_term(one.pod_affinity_term, one.weight) for one in near.preferred),
+            *(_pod_term(one.pod_affinity_term, -one.weight) for one in apart.preferred),
+        ),
+        tolerations=tuple(Toleration(t.key, t.operator or "Equal", t.value, t.effect) for t in raw.tolerations),
+        host_ports=_host_ports(raw),
+        priority=raw.priority,
+        priority_class=raw.priority_class_name,
+        unmodelled=_unmodelled(raw, [*near.required, *apart.required]),
+    )
+
+
+def _container(raw: RawContainer, path: str, *, init: bool) -> Container:
+    amounts = raw.resources or Amounts()
+    limits = read_resources(amounts.limits, f"{path}.resources.limits")
+    requests = read_resources(amounts.requests, f"{path}.resources.requests")
+    return Container(
+        name=raw.name,
+        requests=Resources(limits | requests),
+        limits=limits,
+        init=init,
+        sidecar=init and raw.restart_policy == "Always",
+        privileged=raw.security_context is not None and is_set(raw.security_context.privileged),
+        limits_only=bool(limits.npus) and not requests.npus,
+    )
+
+
+def _peak(containers: tuple[Container, ...], amounts: list[Resources]) -> Resources:
+    """Init containers run one at a time, beside the sidecars that started before them."""
+    pairs = list(zip(containers, amounts, strict=True))
+    peak = running = NOTHING
+    for container, amount in pairs:
+        if container.sidecar:
+            running += amount
+        elif container.init:
+            peak = peak.ceiling(running + amount)
+    running += total(amount for container, amount in pairs if not container.init)
+    return running.ceiling(peak) if peak else running
+
+
+def _requirements(expressions: list[Expression]) -> Selector:
+    return tuple(Requirement(one.key, one.operator, tuple(one.values)) for one in expressions)
+
+
+def _node_term(raw: NodeSelectorTerm, weight: int = 0) -> NodeTerm:
+    return NodeTerm(_requirements(raw.match_expressions), _requirements(raw.match_fields), weight)
+
+
+def _pod_term(raw: PodAffinityTerm, weight: int = 0) -> PodTerm:
+    pods, namespaces = (read_selector(one) if one else None for one in (raw.label_selector, raw.namespace_selector))
+    return PodTerm(pods, raw.topology_key, tuple(raw.namespaces), namespaces, weight)
+
+
+def _host_ports(raw: RawSpec) -> tuple[HostPort, ...]:
+    """On the host's network, the API server makes every container port a host port."""
+    shared = is_set(raw.host_network)
+    return tuple(
+        HostPort(
+            port.host_port or port.container_port, port.protocol, "" if port.host_ip == "0.0.0.0" else port.host_ip
+        )
+        for container in raw.containers
+        for port in container.ports
+        if port.host_port or (shared and port.container_port)
+    )
+
+
+def _unmodelled(raw: RawSpec, terms: list[PodAffinityTerm]) -> tuple[str, ...]:
+    fields = {
+        "volumes": raw.volumes,
+        "topologySpreadConstraints": raw.topology_spread_constraints,
+        "schedulingGates": raw.scheduling_gates,
+        "resourceClaims": raw.resource_claims,
+        "resources": raw.resources,
+        "matchLabelKeys": any(term.match_label_keys or term.mismatch_label_keys for term in terms),
+    }
+    return tuple(name for name, used in fields.items() if used)
