@@ -7,6 +7,7 @@ from msgspec import Struct
 from allocator.model.hints import NO_HINTS, Hints
 from allocator.model.pod import Owner
 from allocator.model.reason import Json, Reason
+from allocator.model.resources import NOTHING, Resources
 from allocator.model.spec import Labels, PodSpec
 
 MAX_PODS = 20_000
@@ -70,6 +71,20 @@ class Job(Struct, frozen=True):
     @property
     def npu_pods(self) -> int:
         return sum(role.count for role in self.npu_roles)
+
+    @property
+    def gang(self) -> int:
+        """The pods that Volcano starts together or not at all."""
+        return self.size if self.gang_size is None else self.gang_size
+
+    @property
+    def gang_request(self) -> Resources:
+        """What the first pods of a gang ask for, which is what admission weighs."""
+        request, left = NOTHING, self.gang
+        for role in self.roles:
+            request += role.spec.requests * min(role.count, max(left, 0))
+            left -= role.count
+        return request
 
     def members(self) -> Iterator[Member]:
         """In the manifest's order."""

@@ -15,6 +15,8 @@ from allocator.model.words import gettext, say
 
 Json = dict[str, Any]
 
+_NAMES = ("Volcano", "Kubernetes", "Ringside", "Atlas", "Ascend", "Huawei")
+
 
 class Cause(StrEnum):
     """What kind of obstacle a reason is, which decides what can be done about it."""
@@ -48,6 +50,15 @@ class Reason(Struct, frozen=True, cache_hash=True):
 
     def __str__(self) -> str:
         return say(CODES[self.code].template, **self.params)
+
+    def __format__(self, form: str) -> str:
+        """In another template, `{why:label}` gives the label and `{why:clause}` the sentence, ready to run on."""
+        text = self.label if form == "label" else str(self)
+        if form != "clause":
+            return text
+        first = text.partition(" ")[0]
+        plain = first.istitle() and first.isalpha() and first not in _NAMES
+        return (text[0].lower() + text[1:] if plain else text).rstrip(".。")
 
     def as_dict(self) -> Json:
         params = {name: _to_json(value) for name, value in self.items}

@@ -1,0 +1,1 @@
+"""What every scheduler shares: Kubernetes filters and scores, gangs and queues."""

@@ -1,0 +1,129 @@
+"""What the engine asks of a scheduler's policy.
+
+For each pod the engine applies Kubernetes' own filters, asks the policy to `judge` each node that is left, adds the
+scores, and has the policy `assign` chips on the winner. Ties go to the lowest node name.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+
+from msgspec import Struct
+
+from allocator.kube.board import Board
+from allocator.model.cluster import Cluster
+from allocator.model.hints import Hints
+from allocator.model.job import Job, Member, Role
+from allocator.model.node import Node
+from allocator.model.plan import Placement
+from allocator.model.pod import Claim
+from allocator.model.reason import Reason
+
+Rank = tuple[int, ...]
+
+
+class Offer(Struct, frozen=True, cache_hash=True):
+    """A node can take the pod. Each part of the score is named by a reason code, whose label says what it measures."""
+
+    score: float = 0
+    parts: tuple[tuple[str, float], ...] = ()
+    rank: Rank | None = None  # set where the score depends on the other nodes; see `Policy.favour`
+
+
+class Grant(Struct, frozen=True):
+    """The chips that a pod gets, as its claims will read once it runs, and why those."""
+
+    claims: tuple[Claim, ...] = ()
+    why: tuple[Reason, ...] = ()
+    hints: Hints | None = None  # annotations that the scheduler adds to the pod
+
+
+class NodeOrder(Struct, frozen=True):
+    """The weights of the ordinary Kubernetes scores. Least requested and balance weigh 1 and spreading 2 in all."""
+
+    affinity: int = 1
+    taints: int = 1
+    relative_affinity: bool = False  # brought to a range of 100 across the nodes
+
+
+VOLCANO_ORDER = NodeOrder()
+KUBERNETES_ORDER = NodeOrder(affinity=2, taints=3, relative_affinity=True)
+NO_PREFERENCE = Offer()
+
+
+class Policy(ABC):
+    """One job's rules. The same object may place several copies of the job, each in an attempt of its own."""
+
+    scheduler: str  # "mindcluster", "hami", "deviceshare" or "kubernetes"
+    name: str
+    route: Reason  # which scheduler and policy the job got, and what chose them
+
+    volcano = False  # gangs and queues apply, and a pod may wait for what terminating pods hold
+    drops_overbooked = False  # a node whose pods ask for more than it has is left out of everything
+    prefers_idle = False  # a node on which the pod would have to wait is considered only when there is no other
+    lowest_wins = False
+    node_order: NodeOrder | None = None
+    lays_out = False  # see `lay_out`
+    # How many pods a node takes does not depend on the other nodes, nor on how the pods are split into attempts.
+    # `capacity` then counts each kind of node once.
+    node_by_node = True
+
+    def __init__(self, cluster: Cluster, job: Job) -> None:
+        self.cluster, self.job = cluster, job
+
+    def validate(self) -> Reason | None:
+        """Why the scheduler refuses the job before it tries any node: the verdict `invalid`."""
+        return None
+
+    def unsupported(self) -> Reason | None:
+        """Why Ringside cannot tell what the scheduler would do: the verdict `unsupported`."""
+        return None
+
+    def admitted(self, role: Role) -> Role:
+        """The role as admission webhooks rewrite it. Every later call gets this one."""
+        return role
+
+    def counts(self, resource: str) -> bool:
+        """Whether the engine compares the resource with what the node has left, and with the queue's share."""
+        return True
+
+    def begin(self, board: Board) -> None:  # noqa: B027
+        """An attempt starts: forget the last one. The nodes that it touched will be judged again."""
+
+    def admit(self, board: Board, placements: Sequence[Placement]) -> Reason | None:
+        """Why the job is held back although these pods have places. `board` is as it was before the attempt."""
+        return None
+
+    def lay_out(self, eligible: Sequence[Node], cluster: Cluster) -> Reason | None:
+        """With `lays_out`: plan the whole job on the nodes that its first NPU pod could take, or say why not."""
+        return None
+
+    @abstractmethod
+    def judge(self, node: Node, role: Role) -> Offer | Reason:
+        """Filter and score one node, which holds the attempt's earlier pods. Pods without NPUs come here too.
+
+        It is called for every node and again for each that changes, so it should return a remembered answer for a
+        state that it has seen, and may depend on other nodes only through `favour`.
+        """
+
+    def favour(self, member: Member, ranked: Sequence[tuple[Rank, str]]) -> Mapping[str, tuple[str, float]]:
+        """One more part of the score, for a few nodes by name. `ranked` has the offers with a rank, lowest first."""
+        return {}
+
+    @abstractmethod
+    def assign(self, node: Node, member: Member, rivals: int) -> Grant | Reason:
+        """Choose the chips on the node that won among `rivals` feasible ones. A reason leaves the pod waiting."""
+
+    def shortage(self, role: Role, nodes: Sequence[Node], reason: Reason) -> Reason | None:
+        """Say what is short across the cluster, when most nodes fell out for `reason`, which is one of the policy's.
+
+        `nodes` are those that are open to the role and of the right kind, as they were before the attempt.
+        """
+        return None
+
+    def copies(self, eligible: Sequence[Node], cluster: Cluster) -> int | None:
+        """With `lays_out`: how many copies fit if each of these nodes takes one pod. None: plan them one by one."""
+        return None
+
+    def warnings(self, placements: Sequence[Placement]) -> Iterable[Reason]:
+        """What is assumed, and the quirks that hurt. `placements` is empty when the job is not placed."""
+        return ()

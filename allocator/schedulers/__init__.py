@@ -1,0 +1,1 @@
+"""Each scheduler's own rules, one module a policy. `routing` says which a job gets."""

@@ -1,0 +1,88 @@
+"""The two links of a MindCluster policy: a rule for the chips in a server, and one for the fabric between servers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Container, Iterable, Sequence
+
+from msgspec import Struct
+
+from allocator.model.cluster import Cluster
+from allocator.model.hints import Hints
+from allocator.model.job import Job, Role
+from allocator.model.masks import Mask
+from allocator.model.node import Node
+from allocator.model.plan import Placement
+from allocator.model.reason import Reason
+from allocator.schedulers.mindcluster.stock import Stock
+
+
+class Pick(Struct, frozen=True):
+    """The chips that a rule would take on a node, and the node's NPU score in named parts."""
+
+    chips: Mask
+    parts: tuple[tuple[str, int], ...]
+    why: tuple[Reason, ...]
+
+
+class ChipRule(ABC):
+    """How whole chips are chosen inside one server."""
+
+    name: str
+    limit: int  # the most chips that a node may show free
+    avoids_network_faults = True  # for jobs of several pods
+
+    def sizes(self, job: Job) -> Container[int]:
+        """The chips that a pod may ask for."""
+        return range(1, self.limit + 1)
+
+    def validate(self, job: Job) -> Reason | None:
+        """Why the job is refused, other than for its pods' sizes."""
+        return None
+
+    def refuse(self, node: Node) -> Reason | None:
+        """Why the node is of the wrong kind. Few rules look."""
+        return None
+
+    @abstractmethod
+    def pick(self, size: int, usable: Mask, stock: Stock) -> Pick | Reason:
+        """`usable` has at least `size` chips."""
+
+
+class Seat(Struct, frozen=True):
+    """Where one pod is planned."""
+
+    node: str
+    why: tuple[Reason, ...] = ()
+    hints: Hints | None = None  # annotations that the scheduler adds to the pod
+
+
+class Fabric(ABC):
+    """How a job is spread over switches, super nodes, racks or levels. It replaces the chip rule's node scores."""
+
+    name: str
+    route: Reason  # what chose this policy
+    rule: ChipRule | None = None  # None: the job's own, which then also checks its pods' sizes
+
+    def validate(self) -> Reason | None:
+        return None
+
+    def unsupported(self) -> Reason | None:
+        return None
+
+    def avoids_network_faults(self, picking: bool) -> bool | None:
+        """When filtering nodes, or when `picking` chips. None leaves it to the chip rule."""
+        return None
+
+    def refuse(self, node: Node, role: Role, stock: Stock) -> Reason | None:
+        """Why a node that has the chips is still not eligible."""
+        return None
+
+    @abstractmethod
+    def lay_out(self, eligible: Sequence[Node], cluster: Cluster) -> Sequence[Seat | None] | Reason:
+        """A seat for each NPU pod in the manifest's order (None: it lands anywhere), or why the job waits."""
+
+    def copies(self, eligible: Sequence[Node], cluster: Cluster) -> int | None:
+        """What laying the job out again and again would give, if each of these nodes takes one pod, found quickly."""
+        return None
+
+    def warnings(self, placements: Sequence[Placement]) -> Iterable[Reason]:
+        return ()

@@ -1,0 +1,50 @@
+"""Which of a node's chips MindCluster's scheduler takes to be free."""
+
+from msgspec import Struct
+
+from allocator.model.masks import Mask
+from allocator.model.node import Node
+from allocator.model.reports import Reports
+from allocator.model.settings import MindClusterSettings
+
+OWN_FREE_LIST_SINCE = (7, 1)
+SHARES_PER_CHIP = 100
+
+
+class Stock(Struct, frozen=True):
+    free: Mask
+    unhealthy: Mask
+    network_unhealthy: Mask
+    allocatable: int
+    idle: int  # allocatable, less what the node's pods ask for
+
+    @property
+    def stable(self) -> bool:
+        """A chip that fails under a pod lowers the idle count but not the free list, which closes the whole node."""
+        return self.free.bit_count() <= self.idle
+
+
+def reports_of(node: Node, settings: MindClusterSettings) -> Reports:
+    """The scheduler reads one source, and never falls back on the other."""
+    return node.mindcluster.clusterd if settings.use_clusterd else node.mindcluster.own
+
+
+def trusts_published_list(settings: MindClusterSettings) -> bool:
+    return not settings.own_free_list or (settings.release is not None and settings.release < OWN_FREE_LIST_SINCE)
+
+
+def stock_of(node: Node, resource: str, settings: MindClusterSettings) -> Stock | None:
+    """None where the scheduler has no list of the node's chips."""
+    state = node.mindcluster
+    report = reports_of(node, settings).devices
+    if report is None or report.resource != resource:
+        return None
+    if state.soft_sharing or state.static_slices or trusts_published_list(settings):
+        free = report.free or 0
+    elif state.registered is None:
+        return None
+    else:
+        free = state.registered & ~(report.unhealthy | report.recovering | node.held)
+    allocatable = node.allocatable[resource]
+    idle = allocatable - node.usage.requested[resource]
+    return Stock(free, report.unhealthy, report.network_unhealthy, allocatable, idle)
