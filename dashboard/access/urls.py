@@ -1,0 +1,13 @@
+from django.contrib.auth.decorators import login_not_required
+from django.contrib.auth.views import LogoutView
+from django.urls import path
+from django.views.i18n import set_language
+
+from dashboard.access import views
+
+urlpatterns = [
+    path("accounts/login/", views.sign_in, name="login"),
+    path("accounts/logout/", login_not_required(LogoutView.as_view()), name="logout"),
+    path("accounts/link/", views.sign_in_by_link, name="sign-in-link"),
+    path("accounts/language/", login_not_required(set_language), name="set_language"),
+]

@@ -1,0 +1,1 @@
+"""The REST API for clusters, and what all of its routes share."""

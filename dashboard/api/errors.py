@@ -1,0 +1,12 @@
+from typing import Any
+
+from rest_framework.exceptions import ParseError
+from rest_framework.response import Response
+from rest_framework.views import exception_handler
+
+from allocator.model.errors import InputError
+
+
+def explain(error: Exception, context: dict[str, Any]) -> Response | None:
+    """Input that the allocator cannot read is a 400 that says why."""
+    return exception_handler(ParseError(str(error)) if isinstance(error, InputError) else error, context)

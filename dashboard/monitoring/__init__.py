@@ -1,0 +1,1 @@
+"""What watches Ringside itself: health checks, metrics and logs."""

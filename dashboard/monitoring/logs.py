@@ -1,0 +1,26 @@
+"""Log lines with the credentials taken out, whichever library wrote them."""
+
+import logging
+import re
+
+SECRETS = [
+    re.compile(pattern, re.IGNORECASE)
+    for pattern in (
+        r"(://[^/\s:@]*:)[^/\s]+(?=@)",  # a password in a URL
+        r"(\b(?:Bearer|Basic|Token) )[\w.~+/=-]{16,}",
+        r"(\bringside_)[\w-]{40,}",  # one of our API tokens
+        r"([?&](?:code|key)=)[^&\s]+",  # sign-in links and OIDC callbacks
+        r"((?:password|secret|token|key-data)['\"]?(?:=|: ?['\"]))[^\s&'\"]+",
+    )
+]
+
+
+def redact(text: str) -> str:
+    for secret in SECRETS:
+        text = secret.sub(r"\1***", text)
+    return text
+
+
+class Redacting(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return redact(super().format(record))

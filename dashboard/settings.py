@@ -1,0 +1,269 @@
+"""Settings, all from the environment; docs/deployment.md lists them. NAME_FILE may name a file that holds NAME."""
+
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import django_stubs_ext
+from django.core.exceptions import ImproperlyConfigured
+from django.http.request import split_domain_port
+from environ import FileAwareEnv
+
+from dashboard.home import open_home, private_file, secret_key
+
+django_stubs_ext.monkeypatch()  # lets annotations such as ModelAdmin[Token] run
+env = FileAwareEnv()
+
+PACKAGE = Path(__file__).parent
+# The wheel carries templates/ and static/ inside the package; a checkout has them beside it.
+ASSETS = PACKAGE if (PACKAGE / "templates").is_dir() else PACKAGE.parent
+RINGSIDE_HOME = open_home()
+DEMO: bool = env.bool("RINGSIDE_DEMO", False)
+DEBUG = False
+SECRET_KEY = env.str("RINGSIDE_SECRET_KEY", "") or secret_key(RINGSIDE_HOME)
+
+INSTALLED_APPS = [
+    "dashboard",
+    "dashboard.access",
+    *(
+        app
+        for app in (
+            "dashboard.analysis",
+            "dashboard.history",
+            "dashboard.snapshots",
+            "dashboard.vnpu",
+            "planner",
+            "planner.replay",
+        )
+        if Path(PACKAGE.parent, *app.split("."), "__init__.py").exists()
+    ),
+    "django.contrib.admin",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.humanize",
+    "django.contrib.messages",
+    "django.contrib.sessions",
+    "django.contrib.staticfiles",
+    "django_filters",
+    "django_htmx",
+    "drf_spectacular",
+    "drf_spectacular_sidecar",
+    "rest_framework",
+]
+MIDDLEWARE = [
+    "dashboard.monitoring.probes.answer_probes",
+    "django.middleware.security.SecurityMiddleware",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "django.middleware.gzip.GZipMiddleware",
+    "csp.middleware.CSPMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.locale.LocaleMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django_htmx.middleware.HtmxMiddleware",
+    "dashboard.access.middleware.SignInRequiredMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+]
+ROOT_URLCONF = "dashboard.urls"
+WSGI_APPLICATION = "dashboard.wsgi.application"
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [ASSETS / "templates"],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.template.context_processors.i18n",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+                "dashboard.access.roles.abilities",
+            ]
+        },
+    }
+]
+# A manifest may have 2 MB, and a form's encoding can triple that. The readers refuse with the better message.
+DATA_UPLOAD_MAX_MEMORY_SIZE = 8 * 2**20
+DATA_UPLOAD_MAX_NUMBER_FIELDS = 10_000
+
+# Where Ringside is reached
+
+PUBLIC_URL: str = env.str("RINGSIDE_URL", "")
+_public = urlsplit(PUBLIC_URL)
+if PUBLIC_URL and (_public.scheme not in ("http", "https") or not _public.hostname):
+    raise ImproperlyConfigured("RINGSIDE_URL must look like https://ops.example.com/ringside.")
+PATH_PREFIX = _public.path.rstrip("/")
+FORCE_SCRIPT_NAME = PATH_PREFIX or None
+ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *env.list("RINGSIDE_ALLOWED_HOSTS", default=[])]
+if PUBLIC_URL:
+    ALLOWED_HOSTS.append(split_domain_port(_public.netloc)[0])
+    CSRF_TRUSTED_ORIGINS = [f"{_public.scheme}://{_public.netloc}"]
+SESSION_COOKIE_PATH = CSRF_COOKIE_PATH = LANGUAGE_COOKIE_PATH = PATH_PREFIX or "/"
+# Cookies ignore ports, so a demo beside a real server would sign its user out.
+SESSION_COOKIE_NAME = "ringside_demo" if DEMO else "ringside_session"
+
+BEHIND_TLS = _public.scheme == "https"
+SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = BEHIND_TLS
+if BEHIND_TLS:
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    SECURE_HSTS_SECONDS = env.int("RINGSIDE_HSTS_SECONDS", 365 * 24 * 3600)
+    SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = env.bool("RINGSIDE_HSTS_SUBDOMAINS", True)
+
+CONTENT_SECURITY_POLICY = {
+    "DIRECTIVES": {
+        "default-src": ["'self'"],
+        # The hash is that of an empty <style>, which Plotly adds and then fills from its script.
+        "style-src": ["'self'", "'sha256-47DEQpj8HBSa+/TImW+5JCeuQeRkm5NMpJWZG3hSuFU='"],
+        "img-src": ["'self'", "data:", "blob:"],
+        "object-src": ["'none'"],
+        "base-uri": ["'none'"],
+        "form-action": ["'self'"],
+        "frame-ancestors": ["'none'"],
+    }
+}
+
+# Static files are served from where they lie, so there is no collectstatic step.
+
+STATIC_URL = f"{PATH_PREFIX}/static/"
+STATICFILES_DIRS = [ASSETS / "static", ("plotly", str(files("plotly") / "package_data"))]
+WHITENOISE_USE_FINDERS = True
+
+# Language
+
+LANGUAGE_CODE = "en"
+LANGUAGES = [("en", "English"), ("zh-hans", "简体中文")]
+LOCALE_PATHS = [PACKAGE / "locale"]
+TIME_ZONE = env.str("RINGSIDE_TIME_ZONE", "UTC")
+
+# Storage
+
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+DATABASE_URL: str = env.str("DATABASE_URL", "")
+_database: dict[str, Any]
+if not DATABASE_URL:
+    _database = {
+        "ENGINE": "django.db.backends.sqlite3",
+        "NAME": private_file(RINGSIDE_HOME / "ringside.sqlite3"),
+        "OPTIONS": {
+            "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL",
+            "transaction_mode": "IMMEDIATE",  # a reader that turns writer would fail at once instead of waiting
+            "timeout": 30,
+        },
+        # A file, since threads cannot share a database in memory as they do a real one.
+        "TEST": {"NAME": RINGSIDE_HOME / "test.sqlite3"},
+    }
+elif urlsplit(DATABASE_URL).scheme in ("postgres", "postgresql"):
+    _database = env.db_url_config(DATABASE_URL)
+    _database["OPTIONS"] = {"connect_timeout": 5, **_database.get("OPTIONS", {})}
+else:
+    raise ImproperlyConfigured("DATABASE_URL must start with postgresql://. Leave it unset for SQLite.")
+DATABASES = {"default": {**_database, "CONN_MAX_AGE": 300, "CONN_HEALTH_CHECKS": True}}
+
+REDIS_URL: str = env.str("REDIS_URL", "")
+if REDIS_URL and urlsplit(REDIS_URL).scheme not in ("redis", "rediss"):
+    raise ImproperlyConfigured("REDIS_URL must start with redis:// or rediss://.")
+_table = {
+    "BACKEND": "django.core.cache.backends.db.DatabaseCache",
+    "LOCATION": "ringside_cache",
+    "OPTIONS": {"MAX_ENTRIES": 100_000},
+}
+_redis = {
+    "BACKEND": "django.core.cache.backends.redis.RedisCache",
+    "LOCATION": REDIS_URL,
+    "KEY_PREFIX": "ringside",
+    "OPTIONS": {"socket_connect_timeout": 2, "socket_timeout": 2},
+}
+# Rate limits stay in the database, so that people can sign in and plan while Redis is down.
+CACHES = {"default": _redis if REDIS_URL else _table, "limits": _table}
+
+# Tasks
+
+CELERY_BROKER_TRANSPORT_OPTIONS: dict[str, Any]
+if REDIS_URL:
+    CELERY_BROKER_URL = REDIS_URL
+    CELERY_BROKER_TRANSPORT_OPTIONS = {"socket_connect_timeout": 5, "socket_timeout": 30, "socket_keepalive": True}
+else:
+    CELERY_BROKER_URL = "filesystem://"
+    CELERY_BROKER_TRANSPORT = "dashboard.broker:Transport"
+    CELERY_BROKER_TRANSPORT_OPTIONS = {
+        **dict.fromkeys(("data_folder_in", "data_folder_out"), str(RINGSIDE_HOME / "broker")),
+        "control_folder": str(RINGSIDE_HOME / "broker" / "control"),
+        "polling_interval": 0.1,
+    }
+CELERY_BROKER_CONNECTION_RETRY_ON_STARTUP = True
+CELERY_BROKER_CONNECTION_MAX_RETRIES = None
+CELERY_TASK_IGNORE_RESULT = True  # tasks write what they find to the database
+CELERY_WORKER_POOL = "threads"
+CELERY_WORKER_PREFETCH_MULTIPLIER = 1
+CELERY_WORKER_ENABLE_REMOTE_CONTROL = False  # its queues would outlive each worker as files
+CELERY_WORKER_HIJACK_ROOT_LOGGER = False
+CELERY_BEAT_SCHEDULE_FILENAME = str(RINGSIDE_HOME / "beat")
+CELERY_TASK_ROUTES = {f"dashboard.tasks.{task}": {"queue": "sync"} for task in ("start_syncs", "sync_cluster")}
+# Each expires when the next is due, so that a worker that was away comes back to no backlog.
+CELERY_BEAT_SCHEDULE = {
+    task: {"task": task, "schedule": seconds, "options": {"expires": seconds}}
+    for task, seconds in {
+        "dashboard.tasks.start_syncs": 3,
+        "dashboard.tasks.prune_tombstones": 600,
+    }.items()
+}
+RINGSIDE_NAMESPACES: list[str] = env.list("RINGSIDE_NAMESPACES", default=[])
+
+# Access
+
+LOGIN_URL = "login"
+LOGIN_REDIRECT_URL = f"{PATH_PREFIX}/"
+LOGOUT_REDIRECT_URL = LOGIN_URL
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
+    for name in ("MinimumLength", "CommonPassword", "UserAttributeSimilarity")
+]
+
+REST_FRAMEWORK = {
+    "DEFAULT_AUTHENTICATION_CLASSES": [
+        "dashboard.access.api.TokenAuthentication",
+        "rest_framework.authentication.SessionAuthentication",
+    ],
+    "DEFAULT_PERMISSION_CLASSES": ["dashboard.access.api.AdminsEdit"],
+    "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
+    "DEFAULT_PARSER_CLASSES": ["dashboard.api.parsers.BoundedJSONParser"],
+    "DEFAULT_FILTER_BACKENDS": ["django_filters.rest_framework.DjangoFilterBackend"],
+    "DEFAULT_PAGINATION_CLASS": "dashboard.api.paging.Pages",
+    "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
+    "EXCEPTION_HANDLER": "dashboard.api.errors.explain",
+    "DEFAULT_THROTTLE_RATES": {
+        "sign-in": env.str("RINGSIDE_SIGN_IN_RATE", "10/min"),
+        "plan": env.str("RINGSIDE_PLAN_RATE", "120/min"),
+    },
+    "NUM_PROXIES": env.int("RINGSIDE_PROXIES", int(BEHIND_TLS)),
+    "TEST_REQUEST_DEFAULT_FORMAT": "json",
+}
+SPECTACULAR_SETTINGS = {
+    "TITLE": "Ringside",
+    "DESCRIPTION": "The NPUs, jobs and faults of Kubernetes clusters, and where their schedulers would place a job.",
+    "VERSION": "1",
+    "SCHEMA_PATH_PREFIX": "/api/v1",
+    "SERVERS": [{"url": PATH_PREFIX or "/"}],
+    "SERVE_INCLUDE_SCHEMA": False,
+    "SERVE_PERMISSIONS": ["rest_framework.permissions.IsAuthenticated"],
+    "COMPONENT_SPLIT_REQUEST": True,
+    "SWAGGER_UI_DIST": "SIDECAR",
+    "SWAGGER_UI_FAVICON_HREF": "SIDECAR",
+}
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {
+        "plain": {
+            "class": "dashboard.monitoring.logs.Redacting",
+            "format": "%(asctime)s %(levelname)s %(name)s %(message)s",
+        }
+    },
+    "handlers": {"console": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "root": {"handlers": ["console"], "level": env.str("RINGSIDE_LOG_LEVEL", "WARNING").upper()},
+    "loggers": {"django": {"handlers": [], "level": "NOTSET"}},
+}

@@ -1,0 +1,48 @@
+"""A small cast, one user for each role: `viewer`, `operator` and `admin`, each with a signed-in `..._client`."""
+
+import pytest
+from django.conf import settings
+from django.test import Client
+from hypothesis import settings as hypothesis
+
+from dashboard.access.roles import Role, user_with_role
+
+settings.PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
+hypothesis.register_profile("repeatable", derandomize=True, deadline=None, database=None)
+hypothesis.load_profile("repeatable")
+
+
+def signed_in(user):
+    client = Client()
+    client.force_login(user)
+    return client
+
+
+@pytest.fixture
+def viewer(db):
+    return user_with_role("viewer", Role.VIEWER)
+
+
+@pytest.fixture
+def operator(db):
+    return user_with_role("operator", Role.OPERATOR)
+
+
+@pytest.fixture
+def admin(db):
+    return user_with_role("admin", Role.ADMIN)
+
+
+@pytest.fixture
+def viewer_client(viewer):
+    return signed_in(viewer)
+
+
+@pytest.fixture
+def operator_client(operator):
+    return signed_in(operator)
+
+
+@pytest.fixture
+def admin_client(admin):
+    return signed_in(admin)
