@@ -174,9 +174,7 @@ def _read(encoded: bytes) -> PodSpec:
         *(_container(one, f"containers[{at}]", init=False) for at, one in enumerate(raw.containers)),
     )
     overhead = read_resources(raw.overhead, "overhead")
-    floored = [
-        Resources({name: one.requests.get(name, low) for name, low in SCORING_FLOOR.items()}) for one in containers
-    ]
+    floored = [_floored(one.requests) for one in containers]
     affinity = raw.affinity or Affinity()
     nodes = affinity.node_affinity or NodeAffinity()
     near, apart = affinity.pod_affinity or PodAffinity(), affinity.pod_anti_affinity or PodAffinity()
@@ -216,6 +214,10 @@ def _container(raw: RawContainer, path: str, *, init: bool) -> Container:
         privileged=raw.security_context is not None and is_set(raw.security_context.privileged),
         limits_only=bool(limits.npus) and not requests.npus,
     )
+
+
+def _floored(requests: Resources) -> Resources:
+    return Resources({name: requests.get(name, floor) for name, floor in SCORING_FLOOR.items()})
 
 
 def _peak(containers: tuple[Container, ...], amounts: list[Resources]) -> Resources:
