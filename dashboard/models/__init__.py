@@ -4,5 +4,6 @@ from dashboard.models.cluster import Cluster, Source, StoredObject
 from dashboard.models.hardware import Chip, Fault, Node
 from dashboard.models.jobs import Job
 from dashboard.models.marks import LETTERS, Mark
+from dashboard.models.uploads import Upload
 
-__all__ = ["LETTERS", "Chip", "Cluster", "Fault", "Job", "Mark", "Node", "Source", "StoredObject"]
+__all__ = ["LETTERS", "Chip", "Cluster", "Fault", "Job", "Mark", "Node", "Source", "StoredObject", "Upload"]

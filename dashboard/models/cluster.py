@@ -74,12 +74,16 @@ class StoredObject(models.Model):
 
     cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="stored_objects", db_index=False)
     key = models.TextField()
-    revision = models.BigIntegerField()
+    revision = models.BigIntegerField()  # the cluster's `stored_revision` when it last changed
+    pulse_revision = models.BigIntegerField()  # the same, counting heartbeats
     body = models.BinaryField(null=True)  # JSON; None in a tombstone
 
     class Meta:
         constraints = (models.UniqueConstraint(fields=("cluster", "key"), name="object_key"),)
-        indexes = (models.Index(fields=("cluster", "revision"), name="object_revision"),)
+        indexes = (
+            models.Index(fields=("cluster", "revision"), name="object_revision"),
+            models.Index(fields=("cluster", "pulse_revision"), name="object_pulse"),
+        )
 
     def __str__(self) -> str:
         return self.key

@@ -55,6 +55,7 @@ class Node(models.Model):
     cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="nodes", db_index=False)
     name = models.TextField()
     revision = models.BigIntegerField()  # the cluster's, when this row last changed
+    digest = models.BigIntegerField(default=0)  # of its content, so that an unchanged row is not written again
     product = models.TextField(blank=True)  # blank: no NPUs
     model = models.TextField(blank=True)
     group_size = models.PositiveSmallIntegerField(default=0)  # chips to a ring, module, mesh or card

@@ -15,6 +15,7 @@ class Job(models.Model):
     cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="jobs", db_index=False)
     key = models.TextField()  # namespace/name
     revision = models.BigIntegerField()  # the cluster's, when this row last changed
+    digest = models.BigIntegerField(default=0)  # of its content, so that an unchanged row is not written again
     namespace = models.TextField()
     name = models.TextField()
     kind = models.TextField()

@@ -1,0 +1,16 @@
+"""Dumps on their way from a browser to a worker, which need share nothing but the database."""
+
+from django.db import models
+from django.utils import timezone
+
+
+class Upload(models.Model):
+    name = models.SlugField(max_length=63, db_index=False)  # of the cluster to add or replace
+    touched_at = models.DateTimeField(default=timezone.now)
+    progress = models.PositiveSmallIntegerField(null=True)  # percent; None until a worker starts on it
+    finished = models.BooleanField(default=False)
+    error = models.TextField(blank=True)
+    archive = models.BinaryField(null=True)  # a zip of the files. They are untrimmed, so it is erased once read.
+
+    def __str__(self) -> str:
+        return self.name
