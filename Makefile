@@ -1,0 +1,72 @@
+# Every target does its own set-up. `make help` lists them.
+
+PYTHON ?= python3
+CONDA ?= $(firstword $(shell command -v micromamba || command -v mamba || command -v conda) micromamba)
+SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
+BIN := .venv/bin
+PYTEST := $(BIN)/pytest -n auto --dist loadfile
+# Django makes its data folder on import, so checks get one away from the developer's own.
+SCRATCH := RINGSIDE_HOME=$(CURDIR)/.venv/home
+# Installing also compiles the translations.
+INSTALL_INPUTS := pyproject.toml constraints.txt $(wildcard dashboard/locale/*/*/*.po)
+BENCHMARKS := $(filter-out generate,$(basename $(notdir $(shell grep -ls __main__ benchmarks/*.py /dev/null))))
+
+CONDA_PACKAGES := etcd kubernetes-client kubernetes-helm kubernetes-server postgresql redis-server
+DEBIAN_PACKAGES := chromium fonts-noto-cjk gettext nginx-light prometheus
+
+.PHONY: help demo test test-production test-install lint tools messages bench screenshots constraints
+
+help:
+	@awk -F ':.*## ' 'NF == 2 && /^[a-z-]+:/ { printf "make %-16s %s\n", $$1, $$2 }' Makefile
+
+demo: .venv/run.stamp ## Serve a simulated cluster. Options go in ARGS, such as ARGS="--port 9000"
+	$(BIN)/ringside demo $(ARGS)
+
+test: .venv/dev.stamp ## Run the tests. Those whose programs are missing skip
+	$(PYTEST) $(ARGS)
+
+test-production: .venv/dev.stamp ## Run the tests that use the database again, on PostgreSQL and Redis
+	TEST_STACK=production $(PYTEST) $(ARGS)
+
+test-install: .venv/dev.stamp ## Install the wheel and the last commit in new environments, and run them
+	$(BIN)/pytest -n 2 -m install tests/test_install.py
+
+lint: .venv/dev.stamp ## Check style, types, imports and migrations
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(SCRATCH) $(BIN)/mypy
+	$(BIN)/lint-imports
+	$(SCRATCH) $(BIN)/ringside makemigrations --check --dry-run
+
+tools: ## Install the servers and the browser that tests start. Needs Debian, and micromamba or conda
+	dpkg -s $(DEBIAN_PACKAGES) >/dev/null 2>&1 || { $(SUDO) apt-get update -qq && \
+	  $(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install -qqy --no-install-recommends $(DEBIAN_PACKAGES); }
+	test -x .tools/bin/kube-apiserver || $(CONDA) create -qy -p $(CURDIR)/.tools -c conda-forge $(CONDA_PACKAGES)
+
+messages: .venv/dev.stamp ## Collect the text to translate, and compile the catalogue
+	$(SCRATCH) $(BIN)/ringside makemessages --locale zh_Hans --no-location --no-obsolete --no-wrap \
+	  $(addprefix --ignore=,benchmarks deploy docs tests)
+	$(MAKE) .venv/dev.stamp
+
+bench: .venv/dev.stamp ## Run every benchmark, or some: BENCHMARKS="pages plan"
+	@failed=0; for name in $(BENCHMARKS); do \
+	  echo "== $$name"; $(BIN)/python -m benchmarks.$$name || failed=1; done; exit $$failed
+
+screenshots: .venv/dev.stamp ## Take the manual's screenshots from the demo
+	$(BIN)/python -m docs.screenshots
+
+constraints: ## Pin the newest versions that pyproject.toml allows
+	$(PYTHON) -m venv --clear build/pins
+	build/pins/bin/pip install -q -e '.[dev]'
+	build/pins/bin/pip freeze --exclude-editable > constraints.txt
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/run.stamp: $(INSTALL_INPUTS) | $(BIN)/pip
+	$(BIN)/pip install -q --disable-pip-version-check -c constraints.txt -e .
+	@touch $@
+
+.venv/dev.stamp: $(INSTALL_INPUTS) | $(BIN)/pip
+	$(BIN)/pip install -q --disable-pip-version-check -c constraints.txt -e '.[dev]'
+	@touch $@ .venv/run.stamp
