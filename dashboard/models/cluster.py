@@ -38,7 +38,7 @@ class Cluster(models.Model):
     layout_revision = models.BigIntegerField(default=0, editable=False)  # the last to add, remove or regroup nodes
     pruned_revision = models.BigIntegerField(default=0, editable=False)  # tombstones up to here are gone
 
-    versions = models.JSONField(default=dict, editable=False)  # each watch's resourceVersion
+    versions = models.JSONField(default=dict, editable=False)  # where each watch can be resumed
     lease_holder = models.CharField(max_length=32, blank=True, editable=False)
     lease_until = models.DateTimeField(null=True, editable=False)
 
@@ -68,12 +68,18 @@ class Cluster(models.Model):
         unattended = self.lease_until is None or self.lease_until < timezone.now()
         return str(failures.NO_WORKER()) if self.is_stale and unattended else ""
 
+    @property
+    def forbidden(self) -> list[str]:
+        """The kinds that Ringside may not read here, so that what follows from them is unknown."""
+        return sorted(kind for kind, why in self.missing.items() if why == "forbidden")
+
 
 class StoredObject(models.Model):
     """One trimmed Kubernetes object, or the tombstone that tells other processes of its deletion."""
 
     cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="stored_objects", db_index=False)
     key = models.TextField()
+    origin = models.TextField(blank=True)  # the watch that gave it, whose next listing says whether it still exists
     revision = models.BigIntegerField()  # the cluster's `stored_revision` when it last changed
     pulse_revision = models.BigIntegerField()  # the same, counting heartbeats
     body = models.BinaryField(null=True)  # JSON; None in a tombstone

@@ -10,6 +10,6 @@ UNREACHABLE = Code("sync-unreachable", _("The Kubernetes API at {server} cannot 
 SILENT = Code("sync-silent", _("The Kubernetes API at {server} does not answer in time."))
 NOT_READY = Code("sync-not-ready", _("The Kubernetes API at {server} says that it is not ready."))
 REJECTED = Code("sync-rejected", _("The Kubernetes API rejects Ringside's credentials (401). They may have expired."))
-FORBIDDEN = Code("sync-forbidden", _("Ringside may not list and watch {resource} (403). Apply its ClusterRole."))
+FORBIDDEN = Code("sync-forbidden", _("Ringside may not {verb} {resource} (403). Apply its ClusterRole."))
 THROTTLED = Code("sync-throttled", _("The Kubernetes API is too busy to give {resource} (429)."))
 REFUSED = Code("sync-refused", _("The Kubernetes API answers a request for {resource} with {status}: {detail}"))
