@@ -125,6 +125,8 @@ def _load(data: bytes, most_values: int, progress: Callable[[int, int], object] 
     try:
         return yamltext.load(data, most_values, progress and (lambda done: progress(done, len(text))))
     except yaml.MarkedYAMLError as error:
+        if "nesting depth" in (error.problem or ""):  # libyaml reads ahead, so it may reach its own limit first
+            raise yamltext.too_deep() from None
         if action := _template_action(text, error):
             raise InputError(say(UNRENDERED, found=action)) from None
         if text[:4096].lstrip().startswith(("{", "[")):

@@ -1,6 +1,5 @@
 """Manifests to jobs."""
 
-import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -13,11 +12,12 @@ from allocator.model.reason import Code, Json, Reason
 from allocator.model.resources import is_npu
 from allocator.model.words import gettext_noop as _
 from allocator.model.words import say
-from allocator.readers.documents import MANIFEST, UNRENDERED, check_values, open_lists
+from allocator.readers.documents import MANIFEST, check_values, open_lists, parse
 from allocator.readers.hints import GROUP_NAME, QUEUE_NAME, pinned_chips, read_hints
 from allocator.readers.kinds import KINDS, Kind, Metadata, Pods, Shape
+from allocator.readers.mentions import AMOUNTS, check_rendered, leaves_of
 from allocator.readers.podspec import read_spec
-from allocator.readers.schema import Count, Schema, convert, plain, within
+from allocator.readers.schema import Count, Schema, convert, plain, quoted, within
 
 UNKNOWN_KIND = Code(
     "unknown-kind",
@@ -41,18 +41,24 @@ UNEQUAL_NPUS = Code(
 HELD_BY_KUEUE = Code("held-by-kueue", _("Kueue must first admit the job from its queue {queue}. The plan assumes so."))
 
 # These name NPUs without asking for any.
-NOT_WORKLOADS = ("ConfigMap", "LimitRange", "Node", "PodGroup", "Queue", "ResourceQuota", "Secret")
-AMOUNTS = ("resources", "resource", "limits", "limit", "requests", "request")
-# Scripts and annotations may hold other programs' templates, so there only Helm's own objects give it away.
-FREE_TEXT = re.compile(r"\.(?:annotations|args|command|env|entrypoint)\b")
-HELM_ACTION = re.compile(r"\{\{[^{}]{0,80}?\.(?:Values|Release|Chart)\b.{0,40}")
-ANY_ACTION = re.compile(r"\{\{.{0,60}")
+NOT_WORKLOADS = ("ClusterQueue", "ConfigMap", "LimitRange", "Node", "PodGroup", "Queue", "ResourceQuota", "Secret")
+LONGEST_NAME = 253
+NAMED_AT_MOST = 8
 
 
 class Head(Schema):
     kind: str
     api_version: str = ""
     metadata: Metadata = field(default_factory=Metadata)
+
+
+class OwnerReference(Schema):
+    kind: str = ""
+    name: str = ""
+
+
+class Owned(Schema):
+    owner_references: list[OwnerReference] = []
 
 
 class GroupSpec(Schema):
@@ -64,6 +70,16 @@ class ServiceSpec(Schema):
     selector: dict[str, str] = {}
 
 
+def read_manifest(data: bytes, name: str) -> list[Job]:
+    """The jobs of a file, which must hold at least one."""
+    documents = parse(data, name)
+    with within(name):
+        jobs = read_jobs(documents)
+        if not jobs:
+            raise InputError(_why_no_job(documents))
+    return jobs
+
+
 def read_jobs(documents: Iterable[Any]) -> list[Job]:
     """One job for each workload that asks for NPUs. Pods that name the same PodGroup are one job."""
     documents = [documents] if isinstance(documents, dict | str | bytes) else list(documents)
@@ -71,6 +87,8 @@ def read_jobs(documents: Iterable[Any]) -> list[Job]:
     found: dict[object, tuple[Job, str | None]] = {}
     groups: dict[str, tuple[GroupSpec, Hints]] = {}
     services: dict[str, list[dict[str, str]]] = {}
+    workloads: set[tuple[str, str, str]] = set()
+    owners: dict[object, set[tuple[str, str, str]]] = {}
     for number, raw in enumerate(open_lists(documents), start=1):
         with within(_describe(number, raw)):
             head = _head(raw)
@@ -85,7 +103,15 @@ def read_jobs(documents: Iterable[Any]) -> list[Job]:
                 job, group = read
                 key = group if group and job.kind == "Pod" else number
                 found[key] = (_joined(found[key][0], job, group) if key in found and group else job), group
-    jobs = [_in_group(job, group, groups) for job, group in found.values() if job.npu_roles or job.unsupported]
+                owned = convert(raw.get("metadata") or {}, Owned, "metadata")
+                owners[key] = {(meta.namespace, owner.kind, owner.name) for owner in owned.owner_references}
+                workloads.add((meta.namespace, head.kind, meta.name))
+    # `kubectl get all` lists a Deployment's pods again in its ReplicaSet, and once more one by one.
+    jobs = [
+        _in_group(job, group, groups)
+        for key, (job, group) in found.items()
+        if (job.npu_roles or job.unsupported) and not owners[key] & workloads
+    ]
     return [
         structs.replace(job, spreads=True) if _served(job, services.get(job.namespace, [])) else job for job in jobs
     ]
@@ -100,6 +126,20 @@ def read_job(raw: Json) -> Job:
 def trim_job_spec(raw: Json) -> Json:
     """Only the part of a workload's `spec` that `read_job` uses."""
     return plain(convert(raw.get("spec"), _known(_head(raw)).schema, "spec"))
+
+
+def _why_no_job(documents: list[Json]) -> str:
+    if not documents:
+        return say(_("It is empty."))
+    kinds = tuple(dict.fromkeys(quoted(raw["kind"]).strip("'") for raw in documents))[:NAMED_AT_MOST]
+    leaves = (leaf for raw in documents for leaf in leaves_of(raw) if leaf.parent in AMOUNTS)
+    resources = tuple(dict.fromkeys(quoted(leaf.key).strip("'") for leaf in leaves))[:NAMED_AT_MOST]
+    held = _("It holds {kinds}, asking for {resources}.") if resources else _("It holds {kinds}.")
+    advice = _(
+        "No workload in it asks for NPUs. {held} A container asks for them under resources.limits, "
+        "as in `huawei.com/Ascend910: 8`."
+    )
+    return say(advice, held=say(held, kinds=kinds, resources=resources))
 
 
 def _describe(number: int, raw: Json) -> str:
@@ -140,17 +180,17 @@ def _missing(path: str) -> InputError:
 def _read_workload(raw: Json, head: Head) -> tuple[Job, str | None] | None:
     """The job, with the PodGroup that its pods name."""
     meta = head.metadata
-    leaves = list(_leaves({name: part for name, part in raw.items() if name != "status"}, ""))
-    asked = [(path, key) for path, parent, key, _value in leaves if parent in AMOUNTS and is_npu(key)]
+    leaves = leaves_of(raw)
+    asked = next((leaf for leaf in leaves if leaf.asks_for_npus), None)
     if not asked and not _kind(head):
         return None
-    for path, _parent, key, value in leaves:
-        if action := (HELM_ACTION if FREE_TEXT.search(path) else ANY_ACTION).search(f"{key}: {value}"):
-            raise InputError(say(UNRENDERED, found=f"{path}: {action[0]}"))
+    check_rendered(leaves)
+    for name in (head.kind, meta.namespace, meta.name):
+        _check_name(name)
     if not head.api_version:
         raise _missing("apiVersion")
-    if not _kind(head):
-        reason = UNKNOWN_KIND(kind=head.kind, api_version=head.api_version, resource=asked[0][1])
+    if asked and not _kind(head):
+        reason = UNKNOWN_KIND(kind=head.kind, api_version=head.api_version, resource=asked.resource)
         return Job(head.kind, meta.namespace, meta.name, (), head.api_version, unsupported=reason), None
     shape = _shape(raw, head)
     job = _job(head, shape)
@@ -158,21 +198,16 @@ def _read_workload(raw: Json, head: Head) -> tuple[Job, str | None] | None:
         raise _missing("metadata.name")
     written = any(is_npu(name) for role in job.roles for one in role.spec.containers for name in one.requests)
     if asked and not written:
-        job = structs.replace(job, unsupported=UNKNOWN_PLACE(kind=head.kind, field=asked[0][0]))
+        job = structs.replace(job, unsupported=UNKNOWN_PLACE(kind=head.kind, field=asked.path))
     named = (pods.template.metadata.annotations.get(GROUP_NAME) for pods in shape.pods if not shape.own_group)
     return job, next((f"{meta.namespace}/{name}" for name in named if name), None)
 
 
-def _leaves(value: object, path: str, parent: str = "", key: str = "") -> Iterator[tuple[str, str, str, object]]:
-    """Every scalar, with its path and the last two keys that lead to it."""
-    if isinstance(value, dict):
-        for name, item in value.items():
-            yield from _leaves(item, f"{path}.{str(name)[:100]}"[-400:], key, str(name))
-    elif isinstance(value, list):
-        for at, item in enumerate(value):
-            yield from _leaves(item, f"{path}[{at}]", parent, key)
-    else:
-        yield path.lstrip("."), parent[:100], key[:320], value
+def _check_name(name: str) -> None:
+    """Looser than Kubernetes, since a manual's placeholder, such as `<your-namespace>`, can still be planned."""
+    if len(name) > LONGEST_NAME or not name.isprintable():
+        problem = _("{found} cannot be a name, which is at most {limit} printable characters.")
+        raise InputError(say(problem, found=quoted(name), limit=LONGEST_NAME))
 
 
 def _job(head: Head, shape: Shape) -> Job:
@@ -204,6 +239,7 @@ def _job(head: Head, shape: Shape) -> Job:
 
 def _role(pods: Pods, scheduler: str) -> Role:
     raw, meta = pods.template.spec, pods.template.metadata
+    _check_name(pods.role)
     if pods.count and not raw.containers:
         raise _missing(f"{pods.path}.containers")
     spec = read_spec(structs.replace(raw, scheduler_name=raw.scheduler_name or scheduler), pods.path)

@@ -12,7 +12,7 @@ from allocator.model.words import gettext_noop as _
 from allocator.model.words import say
 from allocator.readers.schema import quoted
 
-Quantity = str | int | float
+Quantity = str | int  # `convert` turns any other number into text
 
 SUFFIXES = {
     **{suffix: Fraction(1000) ** power for power, suffix in enumerate(("n", "u", "m", "", *"kMGTPE"), start=-3)},

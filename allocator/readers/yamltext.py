@@ -17,6 +17,7 @@ from allocator.model.words import say
 
 MAX_DEPTH = 100
 REPORT_EVERY = 50_000
+TEXT_PER_VALUE = 256  # a long text weighs as several values, or its aliases could stand for gigabytes
 
 MERGE = object()
 UNQUOTED = {"": None, "~": None, "null": None, "Null": None, "NULL": None, "<<": MERGE}
@@ -58,9 +59,10 @@ def load(data: bytes, most_values: int, progress: Callable[[int], object] | None
         if kind is yaml.ScalarEvent:
             text = intern(event.value)
             parts.append(UNQUOTED.get(text, text) if event.implicit[0] else text)
-            count += 1
+            size = 1 + len(text) // TEXT_PER_VALUE
+            count += size
             if event.anchor:
-                anchors[event.anchor] = Value(parts[-1])
+                anchors[event.anchor] = Value(parts[-1], size=size)
         elif kind is yaml.MappingStartEvent or kind is yaml.SequenceStartEvent:
             check_depth(len(opened))
             parts = []
