@@ -1,0 +1,1 @@
+"""The what-if app: plans, scenarios, capacity and remedies."""

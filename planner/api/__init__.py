@@ -1,0 +1,1 @@
+"""The plans routes of the REST API."""

@@ -1,0 +1,135 @@
+"""Saved plans and scenarios, and the background work that answers slow questions."""
+
+import uuid
+import zlib
+from datetime import timedelta
+from functools import cached_property
+from typing import Any
+
+import msgspec
+from django.conf import settings
+from django.db import models
+from django.urls import reverse
+from django.utils import timezone
+
+from allocator.model.reason import Json
+from dashboard.models import Cluster
+from dashboard.snapshots.models import Snapshot
+
+UNCLAIMED_AFTER = timedelta(seconds=10)
+LOST_AFTER = timedelta(minutes=5)
+
+
+def pack(value: Any) -> bytes:
+    """An answer that names 5,000 nodes is megabytes of JSON, nearly all of it repeated."""
+    return zlib.compress(msgspec.json.encode(value), 1)
+
+
+def unpack(packed: bytes | memoryview) -> Any:
+    return msgspec.json.decode(zlib.decompress(packed))
+
+
+class Record(models.Model):
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+")
+    created_at = models.DateTimeField(default=timezone.now, db_index=True)
+
+    class Meta:
+        abstract = True
+        ordering = ("-created_at",)
+
+
+class Work(Record):
+    """One run of a task. Its progress and its cancelling pass through this row, which every process can see."""
+
+    class State(models.TextChoices):
+        QUEUED = "queued"
+        RUNNING = "running"
+        DONE = "done"
+        FAILED = "failed"
+        CANCELLED = "cancelled"
+
+    OPEN = (State.QUEUED, State.RUNNING)
+
+    question = models.CharField(max_length=64, blank=True, db_index=True)  # set where readers share one run
+    revision = models.BigIntegerField(null=True)  # the cluster's, when a shared run began
+    state = models.CharField(max_length=10, choices=State, default=State.QUEUED)
+    percent = models.PositiveSmallIntegerField(null=True)
+    updated_at = models.DateTimeField(default=timezone.now)
+    error = models.TextField(blank=True)
+    packed = models.BinaryField(null=True)
+
+    def __str__(self) -> str:
+        return f"{self.id} ({self.state})"
+
+    @cached_property
+    def result(self) -> Any:
+        return unpack(self.packed) if self.packed else None
+
+    @property
+    def done(self) -> bool:
+        return self.state == self.State.DONE
+
+    @property
+    def finished(self) -> bool:
+        return self.state not in self.OPEN
+
+    @property
+    def unclaimed(self) -> bool:
+        return self.state == self.State.QUEUED and timezone.now() - self.updated_at > UNCLAIMED_AFTER
+
+    @property
+    def lost(self) -> bool:
+        """A worker that was killed could not say so itself."""
+        return not self.finished and timezone.now() - self.updated_at > LOST_AFTER
+
+
+class SavedPlan(Record):
+    """A manifest, its answer and the nodes that it draws, so that its link shows the same next month."""
+
+    cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="plans")
+    state_at = models.DateTimeField(null=True)  # how fresh the cluster's data was
+    past = models.BooleanField(default=False)  # planned on a snapshot, which may since have been pruned
+    snapshot = models.ForeignKey(Snapshot, models.SET_NULL, null=True, related_name="+")
+    title = models.TextField()
+    verdict = models.CharField(max_length=16)  # of the first job that is not placed, or else "placed"
+    drafts = models.BooleanField(default=False)  # `changes` put the draft templates in place of the cluster's
+    changes = models.JSONField(default=list)
+    advice = models.ForeignKey(Work, models.SET_NULL, null=True, related_name="+")  # remedies, and what still fits
+    manifest = models.TextField()
+    packed_plans = models.BinaryField()
+    packed_pictures = models.BinaryField()
+
+    def __str__(self) -> str:
+        return self.title
+
+    def get_absolute_url(self) -> str:
+        return reverse("planner:result", args=[self.cluster.name, self.id])
+
+    @cached_property
+    def plans(self) -> list[Json]:
+        """`Plan.as_dict()` of each job."""
+        plans: list[Json] = unpack(self.packed_plans)
+        return plans
+
+    @cached_property
+    def pictures(self) -> list[Json]:
+        """`answers.picture` of each job."""
+        pictures: list[Json] = unpack(self.packed_pictures)
+        return pictures
+
+
+class Scenario(Record):
+    """Changes and jobs on top of a snapshot."""
+
+    cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="scenarios")
+    snapshot = models.ForeignKey(Snapshot, models.RESTRICT, null=True, related_name="scenarios")  # the first run's
+    name = models.CharField(max_length=120, blank=True)
+    steps = models.JSONField(default=list)  # see `planner.steps`
+    work = models.ForeignKey(Work, models.SET_NULL, null=True, related_name="+")
+
+    def __str__(self) -> str:
+        return self.name or str(self.id)
+
+    def get_absolute_url(self) -> str:
+        return reverse("planner:scenario", args=[self.cluster.name, self.id])

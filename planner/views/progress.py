@@ -1,0 +1,26 @@
+"""Following a run of a task, and cancelling it."""
+
+from uuid import UUID
+
+from django.core.exceptions import PermissionDenied
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, render
+from django_htmx.http import trigger_client_event
+
+from dashboard.access.roles import Role, has_role, refusal
+from planner import work
+from planner.models import Work
+
+
+def progress(request: HttpRequest, id: UUID) -> HttpResponse:
+    run = get_object_or_404(Work.objects.defer("packed"), pk=id)
+    if request.method == "POST":
+        if run.user_id != request.user.pk and not has_role(request.user, Role.OPERATOR):
+            raise PermissionDenied(refusal(Role.OPERATOR))
+        work.cancel(run)
+    elif run.lost:
+        work.give_up(run)
+    elif not run.finished:
+        return render(request, "planner/_progress.html", {"work": run})
+    # htmx stops polling on 286.
+    return trigger_client_event(HttpResponse(status=286, headers={"HX-Reswap": "none"}), "finished")
