@@ -1,5 +1,6 @@
 """Settings, all from the environment; docs/deployment.md lists them. NAME_FILE may name a file that holds NAME."""
 
+import re
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -15,13 +16,35 @@ from dashboard.home import open_home, private_file, secret_key
 django_stubs_ext.monkeypatch()  # lets annotations such as ModelAdmin[Token] run
 env = FileAwareEnv()
 
+
+def text(name: str, default: str = "") -> str:
+    """Without the newline that ends a file. `env.str` would take a secret that starts with $ for a reference."""
+    return str(env.ENVIRON.get(name, "")).strip() or default
+
+
+def number(name: str, default: int) -> int:
+    if not (value := text(name, str(default))).isdecimal():
+        raise ImproperlyConfigured(f"{name} must be a whole number, not {value!r}.")
+    return int(value)
+
+
+def listed(name: str) -> list[str]:
+    return [item.strip() for item in text(name).split(",") if item.strip()]
+
+
+def rate(name: str, default: str) -> str:
+    if not re.fullmatch(r"[1-9]\d*/(sec|min|hour|day)", value := text(name, default)):
+        raise ImproperlyConfigured(f"{name} must look like {default}, not {value!r}.")
+    return value
+
+
 PACKAGE = Path(__file__).parent
 # The wheel carries templates/ and static/ inside the package; a checkout has them beside it.
 ASSETS = PACKAGE if (PACKAGE / "templates").is_dir() else PACKAGE.parent
 RINGSIDE_HOME = open_home()
 DEMO: bool = env.bool("RINGSIDE_DEMO", False)
 DEBUG = False
-SECRET_KEY = env.str("RINGSIDE_SECRET_KEY", "") or secret_key(RINGSIDE_HOME)
+SECRET_KEY = text("RINGSIDE_SECRET_KEY") or secret_key(RINGSIDE_HOME)
 
 INSTALLED_APPS = [
     "dashboard",
@@ -53,6 +76,7 @@ INSTALLED_APPS = [
 ]
 MIDDLEWARE = [
     "dashboard.monitoring.probes.answer_probes",
+    "dashboard.access.middleware.refuse_nul",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.middleware.gzip.GZipMiddleware",
@@ -91,13 +115,13 @@ DATA_UPLOAD_MAX_NUMBER_FIELDS = 10_000
 
 # Where Ringside is reached
 
-PUBLIC_URL: str = env.str("RINGSIDE_URL", "")
+PUBLIC_URL = text("RINGSIDE_URL")
 _public = urlsplit(PUBLIC_URL)
 if PUBLIC_URL and (_public.scheme not in ("http", "https") or not _public.hostname):
     raise ImproperlyConfigured("RINGSIDE_URL must look like https://ops.example.com/ringside.")
 PATH_PREFIX = _public.path.rstrip("/")
 FORCE_SCRIPT_NAME = PATH_PREFIX or None
-ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *env.list("RINGSIDE_ALLOWED_HOSTS", default=[])]
+ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *listed("RINGSIDE_ALLOWED_HOSTS")]
 if PUBLIC_URL:
     ALLOWED_HOSTS.append(split_domain_port(_public.netloc)[0])
     CSRF_TRUSTED_ORIGINS = [f"{_public.scheme}://{_public.netloc}"]
@@ -109,7 +133,7 @@ BEHIND_TLS = _public.scheme == "https"
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = BEHIND_TLS
 if BEHIND_TLS:
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
-    SECURE_HSTS_SECONDS = env.int("RINGSIDE_HSTS_SECONDS", 365 * 24 * 3600)
+    SECURE_HSTS_SECONDS = number("RINGSIDE_HSTS_SECONDS", 365 * 24 * 3600)
     SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = env.bool("RINGSIDE_HSTS_SUBDOMAINS", True)
 
 CONTENT_SECURITY_POLICY = {
@@ -136,12 +160,12 @@ WHITENOISE_USE_FINDERS = True
 LANGUAGE_CODE = "en"
 LANGUAGES = [("en", "English"), ("zh-hans", "简体中文")]
 LOCALE_PATHS = [PACKAGE / "locale"]
-TIME_ZONE = env.str("RINGSIDE_TIME_ZONE", "UTC")
+TIME_ZONE = text("RINGSIDE_TIME_ZONE", "UTC")
 
 # Storage
 
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
-DATABASE_URL: str = env.str("DATABASE_URL", "")
+DATABASE_URL = text("DATABASE_URL")
 _database: dict[str, Any]
 if not DATABASE_URL:
     _database = {
@@ -162,7 +186,7 @@ else:
     raise ImproperlyConfigured("DATABASE_URL must start with postgresql://. Leave it unset for SQLite.")
 DATABASES = {"default": {**_database, "CONN_MAX_AGE": 300, "CONN_HEALTH_CHECKS": True}}
 
-REDIS_URL: str = env.str("REDIS_URL", "")
+REDIS_URL = text("REDIS_URL")
 if REDIS_URL and urlsplit(REDIS_URL).scheme not in ("redis", "rediss"):
     raise ImproperlyConfigured("REDIS_URL must start with redis:// or rediss://.")
 _table = {
@@ -210,7 +234,7 @@ CELERY_BEAT_SCHEDULE = {
         "dashboard.tasks.prune_tombstones": 600,
     }.items()
 }
-RINGSIDE_NAMESPACES: list[str] = env.list("RINGSIDE_NAMESPACES", default=[])
+RINGSIDE_NAMESPACES = listed("RINGSIDE_NAMESPACES")
 
 # Access
 
@@ -221,6 +245,19 @@ AUTH_PASSWORD_VALIDATORS = [
     {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
     for name in ("MinimumLength", "CommonPassword", "UserAttributeSimilarity")
 ]
+OIDC_ISSUER = text("RINGSIDE_OIDC_ISSUER")
+OIDC_CLIENT_ID = text("RINGSIDE_OIDC_CLIENT_ID", "ringside")
+OIDC_CLIENT_SECRET = text("RINGSIDE_OIDC_CLIENT_SECRET")
+OIDC_SCOPES = " ".join(dict.fromkeys(["openid", *text("RINGSIDE_OIDC_SCOPES", "profile email").split()]))
+OIDC_GROUPS_CLAIM = text("RINGSIDE_OIDC_GROUPS_CLAIM", "groups")
+OIDC_GROUPS = {
+    "VIEWER": listed("RINGSIDE_OIDC_VIEWERS"),
+    "OPERATOR": listed("RINGSIDE_OIDC_OPERATORS"),
+    "ADMIN": listed("RINGSIDE_OIDC_ADMINS"),
+}
+OIDC_SESSION_HOURS = number("RINGSIDE_OIDC_SESSION_HOURS", 12)
+if OIDC_ISSUER and not any(OIDC_GROUPS.values()):
+    raise ImproperlyConfigured("Name the groups that may sign in: RINGSIDE_OIDC_VIEWERS, _OPERATORS or _ADMINS.")
 
 REST_FRAMEWORK = {
     "DEFAULT_AUTHENTICATION_CLASSES": [
@@ -235,10 +272,10 @@ REST_FRAMEWORK = {
     "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
     "EXCEPTION_HANDLER": "dashboard.api.errors.explain",
     "DEFAULT_THROTTLE_RATES": {
-        "sign-in": env.str("RINGSIDE_SIGN_IN_RATE", "10/min"),
-        "plan": env.str("RINGSIDE_PLAN_RATE", "120/min"),
+        "sign-in": rate("RINGSIDE_SIGN_IN_RATE", "10/min"),
+        "plan": rate("RINGSIDE_PLAN_RATE", "120/min"),
     },
-    "NUM_PROXIES": env.int("RINGSIDE_PROXIES", int(BEHIND_TLS)),
+    "NUM_PROXIES": number("RINGSIDE_PROXIES", int(BEHIND_TLS)),
     "TEST_REQUEST_DEFAULT_FORMAT": "json",
 }
 SPECTACULAR_SETTINGS = {
@@ -250,8 +287,8 @@ SPECTACULAR_SETTINGS = {
     "SERVE_INCLUDE_SCHEMA": False,
     "SERVE_PERMISSIONS": ["rest_framework.permissions.IsAuthenticated"],
     "COMPONENT_SPLIT_REQUEST": True,
-    "SWAGGER_UI_DIST": "SIDECAR",
-    "SWAGGER_UI_FAVICON_HREF": "SIDECAR",
+    "OAS_VERSION": "3.1.0",
+    "POSTPROCESSING_HOOKS": ["dashboard.api.schema.complete"],
 }
 
 LOGGING = {
@@ -264,6 +301,6 @@ LOGGING = {
         }
     },
     "handlers": {"console": {"class": "logging.StreamHandler", "formatter": "plain"}},
-    "root": {"handlers": ["console"], "level": env.str("RINGSIDE_LOG_LEVEL", "WARNING").upper()},
+    "root": {"handlers": ["console"], "level": text("RINGSIDE_LOG_LEVEL", "WARNING").upper()},
     "loggers": {"django": {"handlers": [], "level": "NOTSET"}},
 }

@@ -3,12 +3,14 @@ from django.contrib import admin
 from django.urls import include, path
 
 from dashboard.access.views import sign_in_to_admin
+from dashboard.monitoring.metrics import Metrics
 
 admin.site.site_header = admin.site.site_title = "Ringside"
 
 urlpatterns = [
     path("", include("dashboard.access.urls")),
     path("api/v1/", include("dashboard.api.urls")),
+    path("metrics", Metrics.as_view(), name="metrics"),
     # One sign-in page, so that the admin's own cannot be used to get round the rate limit.
     path("admin/login/", sign_in_to_admin),
     path("admin/", admin.site.urls),

@@ -12,6 +12,11 @@ from dashboard.access.roles import Role, has_role, refusal
 
 
 class TokenAuthentication(authentication.TokenAuthentication):
+    def authenticate(self, request: Request) -> tuple[User, Token] | None:
+        if request.headers.get("Authorization", "").lower().startswith("bearer "):  # Prometheus' default
+            self.keyword = "Bearer"
+        return super().authenticate(request)
+
     def authenticate_credentials(self, key: str) -> tuple[User, Token]:
         token = Token.objects.select_related("user").filter(digest=digest_of(key), user__is_active=True).first()
         if token is None:

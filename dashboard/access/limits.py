@@ -9,6 +9,7 @@ from django.core.cache import caches
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.utils.connection import ConnectionProxy
+from django.utils.translation import gettext as _
 from rest_framework.permissions import SAFE_METHODS
 from rest_framework.throttling import SimpleRateThrottle
 
@@ -60,6 +61,7 @@ def limited(kind: type[Limit]) -> Callable[[View], View]:
 
 
 def _too_many(request: HttpRequest, seconds: int) -> HttpResponse:
-    response = render(request, "registration/too_many.html", {"seconds": seconds}, status=429)
+    why = _("Too many attempts. Try again in %(seconds)s s.") % {"seconds": seconds}
+    response = render(request, "registration/refused.html", {"why": why}, status=429)
     response["Retry-After"] = seconds
     return response

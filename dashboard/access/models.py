@@ -37,3 +37,17 @@ class Token(models.Model):
         secret = PREFIX + secrets.token_urlsafe(32)
         cls.objects.create(user=user, role=role, digest=digest_of(secret), hint=secret[-4:])
         return secret
+
+
+class Identity(models.Model):
+    """Who a user is at the OpenID Connect provider."""
+
+    user = models.OneToOneField(User, models.CASCADE)
+    issuer = models.TextField()
+    subject = models.TextField()
+
+    class Meta:
+        constraints = (models.UniqueConstraint(fields=("issuer", "subject"), name="identity_subject"),)
+
+    def __str__(self) -> str:
+        return self.subject

@@ -1,6 +1,7 @@
 from django.conf import settings
 from django.contrib.auth import login
 from django.contrib.auth.decorators import login_not_required
+from django.contrib.auth.hashers import UNUSABLE_PASSWORD_PREFIX
 from django.contrib.auth.models import User
 from django.contrib.auth.views import LoginView, redirect_to_login
 from django.core.exceptions import PermissionDenied
@@ -8,29 +9,31 @@ from django.http import HttpRequest, HttpResponse
 from django.http.response import HttpResponseBase
 from django.shortcuts import redirect
 from django.urls import reverse
+from django.utils.translation import gettext as _
 
 from dashboard.access.limits import SignInLimit, limited
-from dashboard.access.links import user_of
+from dashboard.access.links import sign_in_path, user_of
 from dashboard.access.roles import Role, refusal
-
-PASSWORDS = "django.contrib.auth.backends.ModelBackend"
 
 
 @login_not_required
 @limited(SignInLimit)
 def sign_in(request: HttpRequest) -> HttpResponseBase:
-    context = {"demo": settings.DEMO, "first_run": not User.objects.filter(is_superuser=True).exists()}
+    # `ringside token` makes users without a password, who cannot sign in here.
+    admins = User.objects.filter(is_superuser=True).exclude(password__startswith=UNUSABLE_PASSWORD_PREFIX)
+    oidc = bool(settings.OIDC_ISSUER)
+    context = {"demo": settings.DEMO, "oidc": oidc, "first_run": not oidc and not admins.exists()}
     return LoginView.as_view(extra_context=context)(request)
 
 
 @login_not_required
 def sign_in_by_link(request: HttpRequest) -> HttpResponse:
-    """Only the demo has such links: one that leaked from a real server would be as good as a password."""
-    user = user_of(request.GET.get("key", "")) if settings.DEMO else None
-    if user is None:
-        return redirect(settings.LOGIN_URL)
-    login(request, user, PASSWORDS)
-    return redirect(settings.LOGIN_REDIRECT_URL)
+    """Only the demo has such links. Its user has no password, so the next link is printed when one is spent."""
+    if settings.DEMO and (user := user_of(request.GET.get("key", ""))):
+        login(request, user)
+        link = request.build_absolute_uri(sign_in_path(user))
+        print(_("Signed in. To sign in again, or in another browser: %(link)s") % {"link": link}, flush=True)
+    return redirect(settings.LOGIN_REDIRECT_URL if request.user.is_authenticated else settings.LOGIN_URL)
 
 
 @login_not_required

@@ -1,8 +1,19 @@
 from django.urls import path
-from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerSplitView
+from django.views.generic import RedirectView
+from drf_spectacular.views import SpectacularAPIView
+
+from dashboard.api import schema, views
 
 app_name = "api"
 urlpatterns = [
+    path("", RedirectView.as_view(pattern_name="api:docs")),
     path("schema/", SpectacularAPIView.as_view(), name="schema"),
-    path("docs/", SpectacularSwaggerSplitView.as_view(url_name="api:schema"), name="docs"),
+    path("docs/", schema.Docs.as_view(), name="docs"),
+    path("clusters/", views.Clusters.as_view(), name="clusters"),
+    path("clusters/<str:cluster>/", views.OneCluster.as_view(), name="cluster"),
+    path("clusters/<str:cluster>/nodes/", views.Nodes.as_view(), name="nodes"),
+    path("clusters/<str:cluster>/nodes/<str:node>/", views.OneNode.as_view(), name="node"),
+    path("clusters/<str:cluster>/chips/", views.Chips.as_view(), name="chips"),
+    path("clusters/<str:cluster>/faults/", views.Faults.as_view(), name="faults"),
+    path("clusters/<str:cluster>/jobs/", views.Jobs.as_view(), name="jobs"),
 ]

@@ -1,0 +1,92 @@
+"""Clusters and their rows. Each list is filtered by the filterset of its page."""
+
+from typing import TypeVar
+
+from django.db.models import Model, QuerySet
+from django.http import Http404
+from django.utils.translation import gettext as _
+from drf_spectacular.utils import extend_schema
+from rest_framework.generics import GenericAPIView, ListAPIView, RetrieveAPIView
+
+from dashboard.api import serializers
+from dashboard.models import Chip, Cluster, Fault, Job, Node
+
+Row = TypeVar("Row", bound=Model)
+
+
+def cluster_named(name: str) -> Cluster:
+    if cluster := Cluster.objects.filter(name=name).first():
+        return cluster
+    raise Http404(_("There is no cluster named %(name)s.") % {"name": name})
+
+
+class InCluster(GenericAPIView[Row]):
+    """Narrows `queryset` to the cluster that the route names."""
+
+    def get_queryset(self) -> QuerySet[Row]:
+        rows = super().get_queryset()
+        if getattr(self, "swagger_fake_view", False):  # the schema is made without a route
+            return rows
+        return rows.filter(cluster=cluster_named(self.kwargs["cluster"]))
+
+
+class ClusterList(InCluster[Row], ListAPIView[Row]):
+    pass
+
+
+class Clusters(ListAPIView[Cluster]):
+    """Every cluster, with how current its data is."""
+
+    queryset = Cluster.objects.all()
+    serializer_class = serializers.ClusterSerializer
+
+
+class OneCluster(RetrieveAPIView[Cluster]):
+    """A cluster, with how current its data is."""
+
+    serializer_class = serializers.ClusterSerializer
+
+    def get_object(self) -> Cluster:
+        return cluster_named(self.kwargs["cluster"])
+
+
+@extend_schema(tags=["hardware"])
+class Nodes(ClusterList[Node]):
+    """Nodes with their chips, by name."""
+
+    queryset = Node.objects.only("data")
+    serializer_class = serializers.NodeSerializer
+
+
+@extend_schema(tags=["hardware"])
+class OneNode(InCluster[Node], RetrieveAPIView[Node]):
+    """A node with its chips."""
+
+    queryset = Nodes.queryset
+    serializer_class = serializers.NodeSerializer
+    lookup_field = "name"
+    lookup_url_kwarg = "node"
+
+
+@extend_schema(tags=["hardware"])
+class Chips(ClusterList[Chip]):
+    """Chips, by node and id."""
+
+    queryset = Chip.objects.all()
+    serializer_class = serializers.ChipSerializer
+
+
+@extend_schema(tags=["health"])
+class Faults(ClusterList[Fault]):
+    """The faults that are present now, those with the most impact first."""
+
+    queryset = Fault.objects.all()
+    serializer_class = serializers.FaultSerializer
+
+
+@extend_schema(tags=["jobs"])
+class Jobs(ClusterList[Job]):
+    """The jobs that wait for NPUs, then those that hold them."""
+
+    queryset = Job.objects.all()
+    serializer_class = serializers.JobSerializer
