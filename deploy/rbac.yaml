@@ -1,0 +1,44 @@
+# All that Ringside needs in a cluster: it lists and watches, never writes, and reads no Secret.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: ringside
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: ringside
+  namespace: ringside
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: ringside
+rules:
+  - apiGroups: [""]
+    # A role cannot select ConfigMaps by label or by the start of their names. docs/connecting.md shows how to grant
+    # them in a few namespaces only.
+    resources: [nodes, pods, namespaces, resourcequotas, events, configmaps]
+    verbs: [list, watch]
+  - apiGroups: [scheduling.volcano.sh]
+    resources: [podgroups, queues]
+    verbs: [list, watch]
+  - apiGroups: [batch.volcano.sh]
+    resources: [jobs]
+    verbs: [list, watch]
+  - apiGroups: [mindxdl.gitee.com]
+    resources: [ascendjobs]
+    verbs: [list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: ringside
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: ringside
+subjects:
+  - kind: ServiceAccount
+    name: ringside
+    namespace: ringside
