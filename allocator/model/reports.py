@@ -110,6 +110,9 @@ class HamiState(Struct, frozen=True):
     uuids: tuple[str, ...]
     soft_splits: bool | None = None  # None: the global switch decides
 
+    def allows_soft(self, by_default: bool) -> bool:
+        return by_default if self.soft_splits is None else self.soft_splits
+
 
 class HamiLock(Struct, frozen=True):
     since: float | None

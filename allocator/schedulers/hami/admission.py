@@ -5,7 +5,7 @@ from msgspec import Struct
 from allocator.model.job import Role
 from allocator.model.pod import Claim, Ledger
 from allocator.model.reason import Cause, Code, Reason
-from allocator.model.reports import HamiDevice
+from allocator.model.reports import HamiDevice, HamiLoad
 from allocator.model.settings import HamiModel
 from allocator.model.spec import Container
 from allocator.model.words import gettext_noop as _
@@ -58,9 +58,13 @@ class Ask(Struct, frozen=True, cache_hash=True):
     written_mb: int | None = None  # the manifest's figure
     container: int = 0  # its place in the ledger
     init: bool = False
+    doubled: bool = False  # the manifest asks for one chip
 
     def memory_on(self, chip: HamiDevice) -> int:
         return chip.memory_mb if self.memory_mb is None else self.memory_mb
+
+    def added_to(self, load: HamiLoad, chip: HamiDevice, cores: int) -> HamiLoad:
+        return HamiLoad(load.slots + 1, load.memory_mb + self.memory_on(chip), load.cores + cores)
 
     def claim(self, chip: HamiDevice, cores: int) -> Claim:
         return Claim(
@@ -86,16 +90,18 @@ def admit(role: Role, models: tuple[HamiModel, ...], webhook: bool) -> tuple[Ask
             if model.resource not in container.limits:
                 return NO_LIMIT(container=container.name, resource=model.resource)
             count, written = container.limits[model.resource], container.limits.get(model.memory_resource)
-            memory = written or 0
+            memory, doubled = written or 0, webhook and count == 1 and _in_pairs(model)
             if webhook:
                 if refusal := _refuse(container, model, soft):
                     return refusal
-                count = 2 if count == 1 and in_pairs(model) else count
                 memory = _rounded(model, written, soft)
             memory *= max(model.memory_factor, 1)
             template = None if soft or not memory else round_memory(model, memory)[1]
             cores = container.requests[model.core_resource]
-            asks.append(Ask(model, count, memory or None, cores, template, soft, written, place, container.init))
+            count = 2 if doubled else count
+            asks.append(
+                Ask(model, count, memory or None, cores, template, soft, written, place, container.init, doubled)
+            )
     if webhook and asks:
         if privileged := next((container for container in role.spec.containers if container.privileged), None):
             return PRIVILEGED(container=privileged.name)
@@ -104,7 +110,7 @@ def admit(role: Role, models: tuple[HamiModel, ...], webhook: bool) -> tuple[Ask
     return tuple(asks)
 
 
-def in_pairs(model: HamiModel) -> bool:
+def _in_pairs(model: HamiModel) -> bool:
     return model.word == PAIRED_MODEL and model.super_pod
 
 
@@ -121,7 +127,7 @@ def _rounded(model: HamiModel, written: int | None, soft: bool) -> int:
 
 def _refuse(container: Container, model: HamiModel, soft: bool) -> Reason | None:
     count, written = container.limits[model.resource], container.limits.get(model.memory_resource)
-    if in_pairs(model) and count > 1 and count % 2:
+    if _in_pairs(model) and count > 1 and count % 2:
         return ODD_COUNT(container=container.name, count=count)
     if soft:
         return None

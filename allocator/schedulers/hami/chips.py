@@ -25,6 +25,7 @@ class Misfit(Enum):
     """Why a chip is passed over: HAMi's word for it, ours for so many chips, and ours for a node full of them."""
 
     UNHEALTHY = "CardNotHealth", _("{chips:# is|# are} unhealthy"), _("chips unhealthy"), Cause.BROKEN
+    UNHEALTHY_AND_FULL = "CardNotHealth", _("{chips:# is|# are} unhealthy and full"), _("chips unhealthy"), Cause.BROKEN
     EXCLUDED = "CardUuidMismatch", _("{chips:# is|# are} ruled out by id"), _("chips ruled out by id"), Cause.MISMATCH
     NO_SLOT = "CardTimeSlicingExhausted", _("{chips:# has|# have} no slot left"), _("no slot left"), Cause.BUSY
     SHARED = "ExclusiveDeviceAllocateConflict", _("{chips:# is|# are} not idle"), _("no idle chip"), Cause.BUSY
@@ -57,6 +58,9 @@ class Misfit(Enum):
         self.of_node = Code(f"hami-{slug}", _TOO_FEW, label, cause)
 
     __hash__ = object.__hash__  # an Enum's own is written in Python, and these key the caches
+
+
+SICK = (Misfit.UNHEALTHY, Misfit.UNHEALTHY_AND_FULL)
 
 
 def lacks_room(chip: HamiDevice, load: HamiLoad, ask: Ask, cores: int, alone: bool = False) -> Misfit | None:
@@ -95,15 +99,15 @@ def whole_modules(chips: Sequence[HamiDevice]) -> list[HamiDevice]:
     return [chip for module in modules.values() if len(module) == 2 for chip in module]
 
 
-def too_few(count: int, chips: int, tally: Counter[Misfit], said: str, repairable: int = 0) -> Reason:
-    """A node's refusal, filed under the misfit that matters most. `repairable` chips lack only health."""
+def too_few(count: int, chips: int, tally: Counter[Misfit], said: str) -> Reason:
+    """A node's refusal, filed under the misfit that matters most: health, if repairs alone would do."""
     fitting = chips - tally.total()
     ranked = sorted((misfit for misfit in Misfit if tally[misfit]), key=lambda misfit: -tally[misfit])
-    if fitting + repairable >= count or chips - tally[Misfit.UNHEALTHY] < count:
+    if chips - sum(tally[misfit] for misfit in SICK) < count or fitting + tally[Misfit.UNHEALTHY] >= count:
         main = Misfit.UNHEALTHY
     elif fitting + tally[Misfit.UNPAIRED] >= count:
         main = Misfit.UNPAIRED
     else:
-        main = next(misfit for misfit in ranked if misfit is not Misfit.UNHEALTHY)
+        main = next(misfit for misfit in ranked if misfit not in SICK)
     phrases = tuple(misfit.of_chips(chips=tally[misfit]) for misfit in ranked)
     return main.of_node(count=count, fitting=fitting, chips=chips, tally=phrases, said=said)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from ctypes import c_float
 from functools import lru_cache
 
-from allocator.model.plan import Score
+from allocator.kube.policy import Offer
 from allocator.model.reason import Cause, Code, Reason
 from allocator.model.reports import HamiDevice, HamiLoad
 from allocator.model.words import gettext_noop as _
@@ -56,7 +56,7 @@ def chip_score(chip: HamiDevice, load: HamiLoad, ask: Ask, weights: Measures) ->
     return _weighted(_shares(used, (chip.slots, chip.cores, chip.memory_mb)), weights)
 
 
-def node_score(chips: tuple[HamiDevice, ...], loads: Sequence[HamiLoad], bonus: float) -> Score:
+def node_score(chips: tuple[HamiDevice, ...], loads: Sequence[HamiLoad], bonus: float) -> Offer:
     """How full the node is before the pod, over all its chips, plus the topology bonus."""
     slots = cores = memory = 0
     for load in loads:
@@ -84,11 +84,11 @@ def _totals(chips: tuple[HamiDevice, ...]) -> Measures:
 
 
 @lru_cache(maxsize=16384)
-def _node_score(used: Measures, totals: Measures, bonus: float) -> Score:
+def _node_score(used: Measures, totals: Measures, bonus: float) -> Offer:
     shares = _shares(used, totals)
     codes = (SLOTS_USED, CORES_USED, MEMORY_USED)
     parts = [(code.name, WEIGHT * share) for code, share in zip(codes, shares, strict=True)]
-    return Score(f32(_weighted(shares, EVEN_WEIGHTS) + bonus), (*parts, (TOPOLOGY.name, bonus)))
+    return Offer(f32(_weighted(shares, EVEN_WEIGHTS) + bonus), (*parts, (TOPOLOGY.name, bonus)))
 
 
 def _shares(used: Measures, totals: Measures) -> list[float]:

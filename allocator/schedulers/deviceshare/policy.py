@@ -1,0 +1,20 @@
+"""Which of deviceshare's modes a Volcano job gets."""
+
+from allocator.kube.policy import Policy
+from allocator.model.cluster import Cluster
+from allocator.model.job import Job
+from allocator.schedulers.deviceshare.dynamic import DynamicSlices, asks_for_cores
+from allocator.schedulers.deviceshare.slices import HamiSlices, read_asks
+from allocator.schedulers.hami.templates import devices_of
+
+
+def policy_for(cluster: Cluster, job: Job) -> Policy | None:
+    """None where deviceshare is off, or takes no interest in what the job asks for."""
+    volcano = cluster.settings.volcano
+    if volcano is None or (config := volcano.deviceshare) is None:
+        return None
+    if config.mindcluster_vnpus and any(map(asks_for_cores, job.roles)):
+        return DynamicSlices(cluster, job, volcano, config)
+    if config.hami_vnpus and any(read_asks(role, devices_of(cluster).models) for role in job.roles):
+        return HamiSlices(cluster, job, volcano, config)
+    return None

@@ -1,0 +1,210 @@
+"""HAMi's filter on one node: which chips each container of a pod gets, or why there are too few."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+
+from msgspec import Struct
+
+from allocator.model.hints import Hints
+from allocator.model.reason import Cause, Code, Reason
+from allocator.model.reports import HamiDevice, HamiLoad, HamiState
+from allocator.model.settings import HamiModel
+from allocator.model.words import gettext_noop as _
+from allocator.schedulers.hami.admission import PAIRED_MODEL, Ask
+from allocator.schedulers.hami.chips import (
+    ALL_CORES,
+    SICK,
+    Misfit,
+    lacks_room,
+    largest_group_first,
+    networked,
+    too_few,
+    whole_modules,
+)
+from allocator.schedulers.hami.gosort import go_sorted
+from allocator.schedulers.hami.scores import Measures, chip_score, topology_bonus
+
+Chips = tuple[HamiDevice, ...]
+Verdicts = tuple[Misfit | None, ...]
+
+BINPACK, SPREAD, MUTEX, NUMA = "binpack", "spread", "mutex", "numa"
+
+OTHER_MODEL = Code(
+    "hami-other-model",
+    _("The pod asks for {model}, and the node has {has}."),
+    _("another chip model"),
+    Cause.MISMATCH,
+)
+SMALL_NODE = Code(
+    "hami-small-node",
+    _("The container needs {count} chips, and the node has only {chips} in all."),
+    _("too few chips fitted"),
+    Cause.MISMATCH,
+)
+NO_SOFT_SPLITS = Code(
+    "hami-no-soft-splits",
+    _("The pod asks for a soft split, which is off on this node (hami-vnpu-core)."),
+    _("soft splits are off"),
+    Cause.MISMATCH,
+)
+NEVER_PAIRED = Code(
+    "hami-never-paired",
+    _("HAMi gives several 910C chips only as whole modules of two, so {count} can never fit."),
+    _("odd number of 910C chips"),
+    Cause.MISMATCH,
+)
+
+
+class Pick(Struct, frozen=True):
+    """One container's chips, and what they were chosen from."""
+
+    ask: Ask
+    chips: Sequence[HamiDevice]
+    passing: int
+    unhealthy: tuple[int, ...] = ()  # the chips that were skipped for it
+
+
+class ChipOrder(Struct, frozen=True):
+    """A device policy. The scan runs from the end of the sorted list."""
+
+    prefers: str  # BINPACK, SPREAD, MUTEX or NUMA
+    by_index: bool = False
+    alone: bool = False
+
+    @classmethod
+    def named(cls, policy: str) -> "ChipOrder":
+        words = [word.strip() for word in policy.split(",")]
+        if len(words) == 1 and policy != NUMA:
+            return cls(policy if policy in (BINPACK, MUTEX) else SPREAD, alone=MUTEX in words)
+        first = next((word for word in words if word in (BINPACK, SPREAD)), NUMA if NUMA in words else SPREAD)
+        return cls(first, by_index=True, alone=MUTEX in words)
+
+    def key(self, chip: HamiDevice, load: HamiLoad, score: float) -> tuple[float, int]:
+        measure = {BINPACK: score, SPREAD: -score, MUTEX: -load.slots, NUMA: 0}[self.prefers]
+        return measure, chip.index if self.by_index else 0
+
+
+class Fitter:
+    """One role's requests. Few nodes are in the same state but many chips are, so answers are kept by chip."""
+
+    def __init__(
+        self, asks: tuple[Ask, ...], hints: Hints, order: ChipOrder, weights: Measures, *, soft: bool, health: bool
+    ) -> None:
+        self.asks, self.order, self.weights = asks, order, weights
+        self.soft_by_default, self.heeds_health = soft, health
+        self.wanted, self.unwanted = _id_lists(hints.use_chips), _id_lists(hints.avoid_chips)
+        self._tests = {ask: self._test_for(ask) for ask in asks}
+
+    def bonus(self, state: HamiState, loads: tuple[HamiLoad, ...]) -> float | Reason:
+        """The node's topology bonus if the pod fits. A lone container's does not depend on the order of the chips."""
+        if len(self.asks) > 1:
+            picks = self.fit(state, loads)
+            return picks if isinstance(picks, Reason) else topology_bonus([(pick.ask, pick.chips) for pick in picks])
+        ask = self.asks[0]
+        return self._closed(ask, state) or _bonus(ask, state.devices, self.verdicts(ask, state, loads))
+
+    def fit(self, state: HamiState, loads: tuple[HamiLoad, ...]) -> list[Pick] | Reason:
+        chips, order, picks = state.devices, list(range(len(loads))), []
+        for ask in self.asks:
+            if closed := self._closed(ask, state):
+                return closed
+            keys = [
+                self.order.key(chip, load, chip_score(chip, load, ask, self.weights))
+                for chip, load in zip(chips, loads, strict=True)
+            ]
+            scan, verdicts = go_sorted(order, keys.__getitem__), self.verdicts(ask, state, loads)
+            pick = _pick(ask, [(chips[place], verdicts[place]) for place in reversed(scan)])
+            if isinstance(pick, Reason):
+                return pick
+            picks.append(pick)
+            if not ask.init and len(picks) < len(self.asks):
+                order = scan
+                loads = tuple(
+                    ask.added_to(load, chip, capped(ask)) if chip in pick.chips else load
+                    for chip, load in zip(chips, loads, strict=True)
+                )
+        return picks
+
+    def verdicts(self, ask: Ask, state: HamiState, loads: tuple[HamiLoad, ...]) -> Verdicts:
+        verdicts = tuple(map(self._tests[ask], state.devices, loads))
+        if not self.wanted and not self.unwanted:
+            return verdicts
+        wanted, unwanted = self.wanted.get(ask.model.word), self.unwanted.get(ask.model.word, ())
+        return tuple(
+            Misfit.EXCLUDED
+            if verdict not in SICK and (uuid in unwanted or (wanted and uuid not in wanted))
+            else verdict
+            for verdict, uuid in zip(verdicts, state.uuids, strict=True)
+        )
+
+    def _test_for(self, ask: Ask) -> Callable[[HamiDevice, HamiLoad], Misfit | None]:
+        @lru_cache(maxsize=16384)
+        def test(chip: HamiDevice, load: HamiLoad) -> Misfit | None:
+            misfit = lacks_room(chip, load, ask, capped(ask), self.order.alone)
+            if self.heeds_health and not chip.healthy:
+                return Misfit.UNHEALTHY_AND_FULL if misfit else Misfit.UNHEALTHY
+            return misfit
+
+        return test
+
+    def _closed(self, ask: Ask, state: HamiState) -> Reason | None:
+        refusal = _wrong_kind(ask, state.devices)
+        if refusal is None and ask.soft and not state.allows_soft(self.soft_by_default):
+            return NO_SOFT_SPLITS()
+        return refusal
+
+
+def capped(ask: Ask) -> int:
+    return min(ask.cores, ALL_CORES)
+
+
+def serves(chip: HamiDevice, model: HamiModel) -> bool:
+    """HAMi looks for the model's word inside the chip's, so Ascend910B4 also finds Ascend910B4-1."""
+    return model.word.lower() in chip.word.lower()
+
+
+def _id_lists(lists: tuple[tuple[str, str], ...]) -> dict[str, frozenset[str]]:
+    return {word: frozenset(map(str.strip, text.split(","))) for word, text in lists if text.strip()}
+
+
+@lru_cache(maxsize=4096)
+def _wrong_kind(ask: Ask, chips: Chips) -> Reason | None:
+    fitted = sum(serves(chip, ask.model) for chip in chips)
+    if not fitted:
+        return OTHER_MODEL(model=ask.model.word, has=tuple(dict.fromkeys(chip.word for chip in chips)))
+    return SMALL_NODE(count=ask.count, chips=fitted) if fitted < ask.count else None
+
+
+@lru_cache(maxsize=16384)
+def _bonus(ask: Ask, chips: Chips, verdicts: Verdicts) -> float | Reason:
+    pick = _pick(ask, list(zip(chips, verdicts, strict=True)))
+    return pick if isinstance(pick, Reason) else topology_bonus([(ask, pick.chips)])
+
+
+def _pick(ask: Ask, scan: list[tuple[HamiDevice, Misfit | None]]) -> Pick | Reason:
+    scan = [(chip, verdict) for chip, verdict in scan if serves(chip, ask.model)]
+    passing = usable = [chip for chip, verdict in scan if verdict is None]
+    paired = ask.model.word == PAIRED_MODEL and ask.count > 1
+    if paired:
+        if ask.count % 2:
+            return NEVER_PAIRED(count=ask.count)
+        usable = whole_modules(passing)
+    if len(usable) < ask.count:
+        tally = Counter(verdict for _chip, verdict in scan if verdict)
+        said = _said(tally, len(usable), ask.count if paired else len(scan), paired)
+        tally[Misfit.UNPAIRED] = len(passing) - len(usable)
+        return too_few(ask.count, len(scan), tally, said)
+    if not paired and 1 < ask.count < len(usable) and networked(ask, [chip for chip, _verdict in scan]):
+        # The groups are looked up under the word that was asked for, so chips of a longer word drop out.
+        usable = largest_group_first([chip for chip in usable if chip.word == ask.model.word])
+    unhealthy = tuple(sorted(chip.index for chip, verdict in scan if verdict in SICK))
+    return Pick(ask, usable[: ask.count], len(passing), unhealthy)
+
+
+def _said(tally: Counter[Misfit], usable: int, out_of: int, paired: bool) -> str:
+    words: Counter[str] = Counter()
+    for misfit in Misfit:
+        words[misfit.word] += tally[misfit]
+    counts = [f"{count}/{out_of} {word}" for word, count in words.items() if count]
+    return ", ".join(counts + [f"{usable}/{out_of} AllocatedCardsInsufficientRequest"] * bool(usable or paired))

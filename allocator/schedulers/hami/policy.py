@@ -1,0 +1,213 @@
+"""Which jobs HAMi schedules, and its policy for them."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+from allocator.kube.board import Board
+from allocator.kube.policy import NO_PREFERENCE, Grant, Offer, Policy
+from allocator.model.cluster import Cluster
+from allocator.model.job import Job, Member, Role
+from allocator.model.node import Node
+from allocator.model.plan import Placement
+from allocator.model.reason import Cause, Code, Reason
+from allocator.model.reports import HamiState
+from allocator.model.settings import HamiSettings
+from allocator.model.spec import DEFAULT_SCHEDULER
+from allocator.model.words import gettext_noop as _
+from allocator.schedulers.hami import cautions
+from allocator.schedulers.hami.admission import PAIRED_MODEL, admit, overflows
+from allocator.schedulers.hami.explain import what_is_short, why_these
+from allocator.schedulers.hami.fitting import BINPACK, SPREAD, ChipOrder, Fitter, capped, serves
+from allocator.schedulers.hami.quirks import chip_quirks
+from allocator.schedulers.hami.quota import Budget
+from allocator.schedulers.hami.scores import node_score, read_weights
+from allocator.schedulers.hami.templates import devices_of
+
+ROUTE = Code(
+    "route-hami",
+    _("HAMi schedules it, since it asks for {resource}. Nodes go by {nodes} ({by}) and chips by {chips} ({chips_by})."),
+)
+BY_ANNOTATION = Code("hami-by-annotation", _("the pod's annotation"))
+BY_FLAG = Code("hami-by-flag", _("the scheduler's setting"))
+BY_DEFAULT = Code("hami-by-default", _("HAMi's default"))
+UNREGISTERED = Code(
+    "hami-unregistered",
+    _("HAMi's device plugin has registered no chips on this node (node unregistered)."),
+    _("no chips registered with HAMi"),
+    Cause.MISMATCH,
+)
+NOT_SELECTED = Code(
+    "hami-not-selected",
+    _("HAMi is set to use only nodes labelled {label}={value} (node unregistered)."),
+    _("outside HAMi's node selector"),
+    Cause.MISMATCH,
+)
+FORGOTTEN = Code(
+    "hami-forgotten",
+    _("The device plugin has stopped answering and offers nothing, so HAMi has dropped the node (node unregistered)."),
+    _("device plugin is gone"),
+    Cause.BROKEN,
+)
+UNMANAGED = Code(
+    "hami-unmanaged-resource",
+    _("{resource} is missing from the extender's managedResources, so kube-scheduler looks for it on nodes in vain."),
+    _("resource not left to HAMi"),
+    Cause.MISMATCH,
+)
+
+
+def policy_for(cluster: Cluster, job: Job) -> Policy | None:
+    """None where the job is not HAMi's."""
+    config, models = cluster.settings.hami or HamiSettings(), devices_of(cluster).models
+    asking = ((role, model) for role in job.roles for model in models if role.spec.requests[model.resource])
+    role, model = next(asking, (None, None))
+    if role is None or model is None or not config.ascend_enabled:
+        return None
+    if role.spec.scheduler_name != config.scheduler_name:
+        takes_over = config.overwrite_default_scheduler and _is_admitted(cluster, job, role)
+        if role.spec.scheduler_name != DEFAULT_SCHEDULER or job.is_volcano_job or not takes_over:
+            return None
+        if cluster.settings.hami is None and not _seems_installed(cluster, model.word):
+            return None
+    return HamiPolicy(cluster, job, role, model.resource)
+
+
+def _is_admitted(cluster: Cluster, job: Job, role: Role) -> bool:
+    return "ignore" not in (role.hints.webhook, cluster.namespaces.get(job.namespace, {}).get("hami.io/webhook"))
+
+
+def _seems_installed(cluster: Cluster, word: str) -> bool:
+    """Without HAMi's ConfigMap, its device plugin is the sign, unless that is there to serve Volcano."""
+    volcano = cluster.settings.volcano
+    if volcano and volcano.deviceshare and volcano.deviceshare.hami_vnpus:
+        return False
+    return any(word in chip.word for node in cluster.nodes.values() if node.hami for chip in node.hami.devices)
+
+
+class HamiPolicy(Policy):
+    scheduler = "hami"
+
+    def __init__(self, cluster: Cluster, job: Job, first: Role, resource: str) -> None:
+        super().__init__(cluster, job)
+        self.config, self.devices = cluster.settings.hami or HamiSettings(), devices_of(cluster)
+        hints, setting = first.hints, BY_FLAG() if self.config.flags_seen else BY_DEFAULT()
+        self.lowest_wins = (self.config.node_policy if hints.node_policy is None else hints.node_policy) == SPREAD
+        nodes = SPREAD if self.lowest_wins else BINPACK
+        chips = self._order(first).prefers
+        self.name = f"{nodes} nodes, {chips} chips"
+        self.route = ROUTE(
+            resource=resource,
+            nodes=nodes,
+            by=setting if hints.node_policy is None else BY_ANNOTATION(),
+            chips=chips,
+            chips_by=setting if hints.device_policy is None else BY_ANNOTATION(),
+        )
+        read = [(role, self._read(role)) for role in job.roles]
+        self._refusal = next((answer for _role, answer in read if isinstance(answer, Reason)), None)
+        self._fitters = {(role.spec, role.hints): fitter for role, fitter in read if isinstance(fitter, Fitter)}
+        self._models = list(dict.fromkeys(ask.model for fitter in self._fitters.values() for ask in fitter.asks))
+        self._own = {name for m in self.devices.models for name in (m.resource, m.memory_resource, m.core_resource)}
+        self._budget = Budget(cluster, job.namespace, self._models)
+        self.node_by_node = not self._budget.limits
+
+    def validate(self) -> Reason | None:
+        if self._refusal or not self._budget.limits:
+            return self._refusal
+        asked: Counter[str] = Counter()
+        for ask in next(iter(self._fitters.values())).asks:
+            memory = ask.model.memory_allocatable if ask.memory_mb is None else ask.memory_mb
+            if not ask.init:
+                asked[ask.model.memory_resource] += ask.count * memory
+                asked[ask.model.core_resource] += ask.count * ask.cores
+        return self._budget.refusal(asked)
+
+    def counts(self, resource: str) -> bool:
+        return resource not in self._own
+
+    def begin(self, board: Board) -> None:
+        self._budget.follow(board)
+
+    def judge(self, node: Node, role: Role) -> Offer | Reason:
+        fitter = self._fitters.get((role.spec, role.hints))
+        if fitter is None:
+            return NO_PREFERENCE
+        state = self._unmanaged or self._registered(node)
+        if isinstance(state, Reason):
+            return state
+        bonus = fitter.bonus(state, node.loads)
+        return bonus if isinstance(bonus, Reason) else node_score(state.devices, node.loads, bonus)
+
+    def assign(self, node: Node, member: Member, rivals: int) -> Grant | Reason:
+        fitter = self._fitters.get((member.role.spec, member.role.hints))
+        if fitter is None or node.hami is None:
+            return Grant()
+        picks = fitter.fit(node.hami, node.loads)
+        if isinstance(picks, Reason):
+            return picks
+        claims = tuple(pick.ask.claim(chip, capped(pick.ask)) for pick in picks for chip in pick.chips)
+        if self._budget.limits and (refusal := self._budget.refusal(self._budget.cost(node, claims))):
+            return refusal
+        why = [why_these(pick, fitter.order.prefers, pick.ask.model.word == PAIRED_MODEL) for pick in picks]
+        return Grant(claims, tuple(dict.fromkeys(reason for reasons in why for reason in reasons)))
+
+    def shortage(self, role: Role, nodes: Sequence[Node], reason: Reason) -> Reason | None:
+        fitter = self._fitters.get((role.spec, role.hints))
+        if fitter is None or len(fitter.asks) > 1 or "tally" not in reason.params:
+            return None
+        ask = fitter.asks[0]
+        states = ((node, self._registered(node)) for node in nodes)
+        judged = (
+            zip(state.devices, node.loads, fitter.verdicts(ask, state, node.loads), strict=True)
+            for node, state in states
+            if isinstance(state, HamiState) and (not ask.soft or state.allows_soft(self.devices.soft_splits))
+        )
+        return what_is_short(ask, ([one for one in node if serves(one[0], ask.model)] for node in judged), reason)
+
+    def warnings(self, placements: Sequence[Placement]) -> Iterator[Reason]:
+        yield from cautions.about_settings(self.cluster)
+        for role in self.job.roles:
+            asks = admit(role, self.devices.models, _is_admitted(self.cluster, self.job, role))
+            if not isinstance(asks, Reason):
+                yield from cautions.about_requests(asks, self._order(role), self.lowest_wins)
+        yield from chip_quirks(self._models, placements, self.cluster.nodes)
+        yield from cautions.about_restarts(self.cluster, placements)
+
+    def _order(self, role: Role) -> ChipOrder:
+        policy = role.hints.device_policy
+        return ChipOrder.named(self.config.device_policy if policy is None else policy)
+
+    def _read(self, role: Role) -> Fitter | Reason | None:
+        asks = admit(role, self.devices.models, _is_admitted(self.cluster, self.job, role))
+        if isinstance(asks, Reason):
+            return asks
+        if not (asks := tuple(ask for ask in asks if not overflows(ask))):
+            return None
+        weights = read_weights(role.hints.scoring_weights)
+        if isinstance(weights, Reason):
+            return weights
+        health = cautions.heeds_health(self.config.release)
+        return Fitter(asks, role.hints, self._order(role), weights, soft=self.devices.soft_splits, health=health)
+
+    @cached_property
+    def _unmanaged(self) -> Reason | None:
+        """The webhook gives every container a memory figure, and no node advertises memory or cores."""
+        managed = self.config.managed_resources
+        for fitter in self._fitters.values() if managed is not None else ():
+            for ask in fitter.asks:
+                for resource in (ask.model.memory_resource, ask.cores and ask.model.core_resource):
+                    if resource and resource not in (managed or ()):
+                        return UNMANAGED(resource=resource)
+        return None
+
+    def _registered(self, node: Node) -> HamiState | Reason:
+        state = node.hami
+        if state is None or not state.devices:
+            return UNREGISTERED()
+        for label, value in self.config.node_selector:
+            if node.labels.get(label) != value:
+                return NOT_SELECTED(label=label, value=value)
+        # With no clock, an unanswered request on a node that offers none of its healthy chips counts as overdue.
+        if not node.allocatable.npus and node.pulse.handshake in ("Requesting", "Deleted"):
+            return FORGOTTEN() if any(chip.healthy for chip in state.devices) else state
+        return state
