@@ -4,11 +4,13 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from allocator.kube.board import Board
 from allocator.kube.policy import NO_PREFERENCE, Grant, Offer, Rank
-from allocator.model.catalogue import Family, Template
+from allocator.model.catalogue import ChipModel, Family, Template
 from allocator.model.cluster import Cluster
+from allocator.model.hints import Hints
 from allocator.model.job import Job, Member, Role
 from allocator.model.node import Node
 from allocator.model.plan import Placement
@@ -18,18 +20,11 @@ from allocator.model.resources import NPU_CORE
 from allocator.model.settings import DeviceShareSettings, VolcanoSettings
 from allocator.model.words import gettext_noop as _
 from allocator.schedulers.deviceshare.base import DeviceShare
-from allocator.schedulers.deviceshare.cores import (
-    CORES,
-    DOWNGRADES,
-    DVPP_VALUES,
-    TEMPLATES,
-    Room,
-    rooms_on,
-    template_for,
-)
+from allocator.schedulers.mindcluster.vchips import DOWNGRADES, VChip, template_for, tightest, vchips
 
 FAMILY_LABEL = "ascend-310P"
 POINTS = 8
+DVPP_VALUES = ("null", "yes", "no")
 
 ROUTE = Code(
     "route-deviceshare-310p",
@@ -103,8 +98,9 @@ DOWNGRADED = Code(
 
 
 class Fit(Struct, frozen=True):
-    rooms: list[Room]
-    chips: int  # whole ones; 0 for a slice
+    """A node that passes the filter, which does not ask for a chip that fits."""
+
+    claims: tuple[Claim, ...]  # empty if there is none
     asked: Template | None = None
     given: Template | None = None
 
@@ -154,18 +150,16 @@ class DynamicSlices(DeviceShare):
         fit = self._fit(node, member.role)
         if isinstance(fit, Reason):
             return fit
-        if fit.asked is None or fit.given is None:
-            whole = [Claim(room.chip) for room in fit.rooms if room.cores > 0 and not room.dvpp][: fit.chips]
-            return Grant(tuple(whole), (UNTOUCHED(),)) if len(whole) == fit.chips else DEAD_END(node=node.name)
-        room = next((room for room in fit.rooms if room.holds(fit.given)), None)
-        if room is None:
+        if not fit.claims:
             return DEAD_END(node=node.name)
+        if fit.asked is None or fit.given is None:
+            return Grant(fit.claims, (UNTOUCHED(),))
         why = [FILL_FIRST(name=fit.given.name)]
         if fit.given is not fit.asked:
             # For the rest of the cycle the chip is charged what was asked, not what was given.
-            self._surcharge[node.name][room.chip] += fit.asked.cpus - fit.given.cpus
+            self._surcharge[node.name][fit.claims[0].chip] += fit.asked.cpus - fit.given.cpus
             why.append(DOWNGRADED(node=node.name, asked=fit.asked.name, given=fit.given.name))
-        return Grant((Claim(room.chip, template=fit.given.name),), tuple(why))
+        return Grant(fit.claims, tuple(why))
 
     def shortage(self, role: Role, nodes: Sequence[Node], reason: Reason) -> Reason | None:
         mixing = (OTHER_TEMPLATE.name, NOT_EMPTY.name)
@@ -181,7 +175,7 @@ class DynamicSlices(DeviceShare):
 
     def _fit(self, node: Node, role: Role) -> Fit | Reason:
         state, model = node.mindcluster, node.hardware.model if node.hardware else None
-        if model is None or model.family is not Family.I310P or not state.labelled:
+        if model is None or model.family is not Family.I310P or not model.cores or not state.labelled:
             return NOT_310P()
         reports = state.clusterd
         if reports.devices is None or state.registered is None:
@@ -191,21 +185,30 @@ class DynamicSlices(DeviceShare):
         cores = next((c.requests[NPU_CORE] for c in role.spec.containers if c.requests[NPU_CORE] and not c.init), 0)
         if node.idle(NPU_CORE) < cores:
             return FEW_CORES(cores=cores, idle=max(node.idle(NPU_CORE), 0))
-        per_chip = model.cores or CORES
-        rooms = rooms_on(node, state.registered & ~reports.devices.unhealthy, per_chip, self._surcharge[node.name])
+        claims = (claim for pod in node.live_pods for claim in pod.claims)
+        chips = vchips(model, state.registered & ~reports.devices.unhealthy, claims)
+        if surcharge := self._surcharge.get(node.name):
+            chips = [replace(chip, free_cpus=chip.free_cpus - surcharge[chip.id]) for chip in chips]
         tenants = [pod for pod in node.live_pods if pod.claims and not pod.terminating and asks_for_cores(pod)]
-        if cores and cores % per_chip == 0:
-            return NOT_EMPTY(pods=len(tenants)) if tenants else Fit(rooms, cores // per_chip)
-        if role.hints.vnpu_dvpp not in DVPP_VALUES:
-            return BAD_DVPP(value=role.hints.vnpu_dvpp)
-        asked = given = template_for(cores, role.hints)
-        if asked is None or given is None:
-            return NO_TEMPLATE(cores=cores, whole=per_chip)
-        if asked.name in DOWNGRADES and not any(room.holds(asked) for room in rooms):
-            given = TEMPLATES[DOWNGRADES[asked.name]]
-        other = next((pod.claims[0] for pod in tenants if pod.claims[0].template != given.name), None)
-        return (
-            Fit(rooms, 0, asked, given)
-            if other is None
-            else OTHER_TEMPLATE(other=other.template or WHOLE(), template=given.name)
-        )
+        count, rest = divmod(cores, model.cores)
+        if rest or not count:
+            return _slice(model, chips, cores, role.hints, {pod.claims[0].template or "" for pod in tenants})
+        whole = tuple(Claim(chip.id) for chip in chips if not chip.used)[:count]
+        return NOT_EMPTY(pods=len(tenants)) if tenants else Fit(whole if len(whole) == count else ())
+
+
+def _slice(model: ChipModel, chips: list[VChip], cores: int, hints: Hints, running: set[str]) -> Fit | Reason:
+    dvpp = "null" if hints.vnpu_dvpp is None else hints.vnpu_dvpp
+    if dvpp not in DVPP_VALUES:
+        return BAD_DVPP(value=dvpp)
+    # Only a slice of four cores can claim or forgo the media engines. On smaller ones the label is passed over.
+    level = hints.vnpu_level or "low"
+    asked = template_for(model, cores, level, dvpp) or template_for(model, cores, level, "null")
+    if asked is None:
+        return NO_TEMPLATE(cores=cores, whole=model.cores)
+    given, chip = asked, tightest(model, chips, asked)
+    if chip is None and (smaller := model.template(DOWNGRADES.get(asked.name, ""))):
+        given, chip = smaller, tightest(model, chips, smaller)
+    if others := running - {given.name}:
+        return OTHER_TEMPLATE(other=min(others) or WHOLE(), template=given.name)
+    return Fit((Claim(chip.id, template=given.name),) if chip else (), asked, given)
