@@ -60,8 +60,10 @@ class Policy(ABC):
     volcano = False  # gangs and queues apply, and a pod may wait for what terminating pods hold
     drops_overbooked = False  # a node whose pods ask for more than it has is left out of everything
     prefers_idle = False  # a node on which the pod would have to wait is considered only when there is no other
+    admits_by_queue = True  # the gang waits unless its queue has room for all of it
     lowest_wins = False
     node_order: NodeOrder | None = None
+    late_refusals: frozenset[str] = frozenset()  # the codes that `judge` gives only to nodes that have the chips
     lays_out = False  # see `lay_out`
     # How many pods a node takes does not depend on the other nodes, nor on how the pods are split into attempts.
     # `capacity` then counts each kind of node once.
@@ -69,6 +71,7 @@ class Policy(ABC):
 
     def __init__(self, cluster: Cluster, job: Job) -> None:
         self.cluster, self.job = cluster, job
+        self.gang = job.gang  # under Volcano, the pods that start together or not at all
 
     def validate(self) -> Reason | None:
         """Why the scheduler refuses the job before it tries any node: the verdict `invalid`."""
@@ -90,7 +93,7 @@ class Policy(ABC):
         """An attempt starts: forget the last one. The nodes that it touched will be judged again."""
 
     def admit(self, board: Board, placements: Sequence[Placement]) -> Reason | None:
-        """Why the job is held back although these pods have places. `board` is as it was before the attempt."""
+        """Why the job is held back although these pods have places. `board` already holds them."""
         return None
 
     def lay_out(self, eligible: Sequence[Node], cluster: Cluster) -> Reason | None:

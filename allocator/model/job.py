@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from allocator.model.hints import NO_HINTS, Hints
-from allocator.model.pod import Owner
+from allocator.model.pod import Owner, Pod
 from allocator.model.reason import Json, Reason
 from allocator.model.resources import NOTHING, Resources
 from allocator.model.spec import Labels, PodSpec
@@ -47,6 +47,7 @@ class Job(Struct, frozen=True):
     spreads: bool = False  # a Service or ReplicaSet selects its pods, so Kubernetes scores them apart
     unsupported: Reason | None = None  # it asks for NPUs, but Ringside cannot tell which pods it makes
     warnings: tuple[Reason, ...] = ()
+    previous: tuple[Pod, ...] = ()  # of a restarted job: the pods that it had
 
     @property
     def key(self) -> str:

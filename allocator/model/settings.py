@@ -12,7 +12,7 @@ class Level(Struct, frozen=True):
     reserved: int = 0
 
 
-class MindClusterSettings(Struct, frozen=True):
+class MindClusterSettings(Struct, frozen=True, cache_hash=True):
     release: Release | None = None
     use_clusterd: bool = True
     own_free_list: bool = True  # the scheduler works out free chips itself
@@ -88,7 +88,7 @@ class Switch(Struct, frozen=True):
     servers: tuple[tuple[str, int], ...]  # each server's address and port position, as listed
 
 
-class SwitchMap(Struct, frozen=True):
+class SwitchMap(Struct, frozen=True, cache_hash=True):
     single_layer: bool
     servers_per_switch: int
     switches: tuple[Switch, ...]

@@ -1,0 +1,75 @@
+"""What a plan assumes or leaves out, whichever policy made it."""
+
+from collections.abc import Iterator
+
+from allocator.kube.attempt import Attempt
+from allocator.model.cluster import Cluster
+from allocator.model.job import Job
+from allocator.model.reason import Code, Reason
+from allocator.model.words import gettext_noop as _
+
+SAMPLED = Code(
+    "node-sampling",
+    _(
+        "{rivals} nodes fit. Unless it is set to score them all, the scheduler stops at a sample of about {sample}, "
+        "so it may choose another of them."
+    ),
+)
+TIED = Code("tied-nodes", _("{count} nodes tie for the first pod. The scheduler may take any; the plan takes {node}."))
+UNMODELLED = Code("unmodelled-fields", _("Ringside does not follow {fields}, which can rule out more nodes."))
+OTHER_PLUGINS = Code("unmodelled-plugins", _("Ringside does not model the Volcano plugins {plugins}."))
+TUNED = Code("tuned-plugins", _("Volcano's {plugins} has arguments of its own. The plan uses the shipped weights."))
+NO_QUEUES = Code("queues-unknown", _("No Volcano queue was read, so {queue} is taken to be open and unlimited."))
+QUOTA = Code("quota-unverified", _("The ResourceQuota of {namespace} is applied without its scopes."))
+ZONES = Code("zone-spreading", _("Kubernetes also spreads these pods over zones, which Ringside leaves out."))
+READY_UNKNOWN = Code("ready-unknown", _("{node} has no Ready condition, and is taken to be Ready."))
+
+ZONE = "topology.kubernetes.io/zone"
+ALWAYS_SCORED = 100
+# These are modelled, or only order the jobs and pods, which cannot change where a lone job goes.
+KNOWN_PLUGINS = frozenset(
+    {"priority", "gang", "conformance", "overcommit", "drf", "predicates", "proportion", "nodeorder", "deviceshare"}
+)
+
+
+def sample_size(nodes: int) -> int:
+    """kube-scheduler and Volcano both stop looking once they have found so many nodes that fit."""
+    return max(ALWAYS_SCORED, nodes * max(5, 50 - nodes // 125) // 100)
+
+
+def caveats(cluster: Cluster, job: Job, attempt: Attempt) -> Iterator[Reason]:
+    if fields := sorted({field for role in job.roles for field in role.spec.unmodelled}):
+        yield UNMODELLED(fields=tuple(fields))
+    if attempt.policy.volcano:
+        yield from _volcano(cluster, job, attempt)
+    if any(quota.namespace == job.namespace for quota in cluster.quotas.values()):
+        yield QUOTA(namespace=job.namespace)
+    if not attempt.placements:
+        return
+    node = cluster.nodes[attempt.placements[0].pod.node or ""]
+    if node.ready is None:
+        yield READY_UNKNOWN(node=node.name)
+    if job.spreads and job.size > 1 and attempt.policy.node_order and ZONE in node.labels:
+        yield ZONES()
+    if attempt.rivals > (sample := sample_size(len(cluster.nodes))):
+        yield SAMPLED(rivals=attempt.rivals, sample=sample)
+    if len(attempt.best) > 1:
+        yield TIED(count=len(attempt.best), node=attempt.best[0])
+
+
+def _volcano(cluster: Cluster, job: Job, attempt: Attempt) -> Iterator[Reason]:
+    if not cluster.queues:
+        yield NO_QUEUES(queue=job.queue)
+    if (volcano := cluster.settings.volcano) is None:
+        return
+    others = [
+        name
+        for name in volcano.plugins
+        if name not in KNOWN_PLUGINS
+        and not name.startswith("volcano-npu")
+        and (name != "binpack" or name in volcano.scorers)
+    ]
+    if others:
+        yield OTHER_PLUGINS(plugins=tuple(others))
+    if attempt.policy.node_order and "nodeorder" in volcano.tuned:
+        yield TUNED(plugins=("nodeorder",))

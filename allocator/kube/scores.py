@@ -1,0 +1,70 @@
+"""Kubernetes' ordinary node scores, as kube-scheduler and Volcano's nodeorder plugin give them."""
+
+import math
+from collections.abc import Callable, Collection
+
+from msgspec import Struct
+
+from allocator.kube.neighbours import Nearness
+from allocator.kube.policy import NodeOrder
+from allocator.model.reason import Code
+from allocator.model.resources import CPU, MEMORY, Resources
+from allocator.model.spec import PodSpec
+from allocator.model.usage import Usage
+from allocator.model.words import gettext_noop as _
+
+Parts = tuple[tuple[str, float], ...]
+
+SPARE = Code("score-spare", _("The more CPU and memory stay free, the better."), _("spare CPU and memory"))
+BALANCE = Code("score-balance", _("CPU and memory should fill up at the same pace."), _("CPU and memory balanced"))
+PREFERRED = Code("score-affinity", _("The node has labels that the job prefers."), _("preferred node"))
+UNTAINTED = Code("score-taints", _("The fewer PreferNoSchedule taints, the better."), _("no soft taint"))
+SPREAD = Code("score-spread", _("The fewer of the job's pods are on the node, the better."), _("pods spread out"))
+NEAR = Code("score-neighbours", _("The node is near the pods that the job prefers."), _("preferred neighbours"))
+
+SPREAD_WEIGHT = 2
+SPREAD_FLOOR = 2  # Kubernetes' default skew of 3 between hosts, less one
+
+
+class Standing(Struct, frozen=True, cache_hash=True):
+    """What is scored relative to the other feasible nodes. Nodes with one standing keep their order."""
+
+    waits: bool = False
+    taints: int = 0
+    affinity: int = 0
+    crowd: int = 0
+    nearness: Nearness = (0, ())
+
+
+def own_parts(spec: PodSpec, usage: Usage, allocatable: Resources) -> Parts:
+    """The scores that depend on one node alone, with the pod counted as already there."""
+    sizes = [(resource, allocatable[resource]) for resource in (CPU, MEMORY) if allocatable[resource]]
+    spare = [max(size - usage.scored[name] - spec.scored[name], 0) * 100 // size for name, size in sizes]
+    full = [min((usage.requested[name] + spec.requests[name]) / size, 1) for name, size in sizes]
+    gap = max(full) - min(full) if full else 0
+    return (SPARE.name, sum(spare) // max(len(spare), 1)), (BALANCE.name, int((1 - gap / 2) * 100))
+
+
+def relative_parts(
+    order: NodeOrder, standings: Collection[Standing], rivals: int, preference: Callable[[Nearness], int]
+) -> dict[Standing, Parts]:
+    taints = max(standing.taints for standing in standings)
+    affinity = max(standing.affinity for standing in standings)
+    crowding = {s: int(SPREAD_FLOOR + s.crowd * math.log(rivals + 2) + 0.5) for s in standings}
+    most, least = max(crowding.values()), min(crowding.values())
+    near = {standing: preference(standing.nearness) for standing in standings}
+    farthest, span = min(near.values()), max(near.values()) - min(near.values())
+
+    def parts(standing: Standing) -> Parts:
+        found = [
+            (UNTAINTED.name, order.taints * (100 - 100 * standing.taints // (taints or 1))),
+            (SPREAD.name, SPREAD_WEIGHT * (100 * (most + least - crowding[standing]) // most)),
+        ]
+        if affinity:
+            liked = 100 * standing.affinity // affinity if order.relative_affinity else standing.affinity
+            found.append((PREFERRED.name, order.affinity * liked))
+        if span:
+            found.append((NEAR.name, order.affinity * (100 * (near[standing] - farthest) // span)))
+        return tuple(found)
+
+    return {standing: parts(standing) for standing in standings}

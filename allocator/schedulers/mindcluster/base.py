@@ -1,0 +1,140 @@
+"""What all of MindCluster's policies share: the gang, node health, and how the NPU score joins Volcano's."""
+
+from collections.abc import Iterator, Sequence
+from functools import cache
+
+from msgspec.structs import replace
+
+from allocator.kube.policy import VOLCANO_ORDER, Offer, Policy, Rank
+from allocator.model.cluster import Cluster
+from allocator.model.fabric import mindcluster_settings
+from allocator.model.job import Job, Role
+from allocator.model.node import Node
+from allocator.model.plan import Placement
+from allocator.model.reason import Cause, Code, Reason
+from allocator.model.reports import Reports
+from allocator.model.words import gettext_noop as _
+from allocator.schedulers.mindcluster.stock import reports_of, trusts_published_list
+
+GANG_TOO_LARGE = Code("gang-too-large", _("{gang} pods must start together, and the job has only {pods}."))
+BAD_GANG = Code("bad-min-available", _("huawei.com/schedule_minAvailable is {value}, which is not a whole number."))
+HOST_FAULT = Code("host-unhealthy", _("NodeD reports the server as {status}."), _("server fault"), Cause.BROKEN)
+SWITCH_FAULT = Code("bus-unhealthy", _("The bus switch reports UnHealthy."), _("bus switch fault"), Cause.BROKEN)
+UNLABELLED = Code(
+    "no-accelerator-label",
+    _("The label accelerator, which MindCluster needs on an NPU node, is missing."),
+    _("no accelerator label"),
+    Cause.BROKEN,
+)
+SUB_HEALTHY = Code(
+    "sub-healthy",
+    _("A fault makes the node sub-healthy, which the job's subHealthyStrategy {strategy} avoids."),
+    _("sub-healthy"),
+    Cause.BROKEN,
+)
+NO_LIST = Code(
+    "no-chip-list",
+    _("The scheduler has no list of the chips: the device report or the annotation baseDeviceInfos is missing."),
+    _("no device report"),
+    Cause.BROKEN,
+)
+WEAK = Code("score-sub-healthy", _("A sub-healthy node loses a point."), _("sub-healthy"))
+
+ASSUMED = Code(
+    "volcano-assumed",
+    _("Volcano's ConfigMap was not read, so the plan assumes MindCluster with its shipped settings."),
+)
+OTHER_RELEASE = Code(
+    "mindcluster-release",
+    _("The cluster runs MindCluster {release}. Ringside is checked against {recorded}, so the result may differ."),
+)
+PUBLISHED_LIST = Code(
+    "published-free-list", _("This scheduler trusts the device plugin's published free list, and so does the plan.")
+)
+LIMITS_ONLY = Code(
+    "npus-in-limits-only",
+    _(
+        "The Volcano Job names its NPUs under limits alone. MindCluster then does not see an NPU job and assigns no "
+        "chips. The plan shows what happens once they are under requests too."
+    ),
+)
+PINNED_CHIPS = Code("chips-pinned", _("The manifest names chips by hand ({chips}). The scheduler chooses its own."))
+
+RECORDED_RELEASE = (26, 1, 0)
+NPU_WEIGHT = 100
+AVOIDS_SUB_HEALTHY = ("graceExit", "forceExit", "hotSwitch")
+
+
+def whole_number(text: str | None) -> int | None:
+    """As Go's strconv.Atoi reads it."""
+    digits = text[1:] if text and text[0] in "+-" else text
+    return int(text) if text and digits and digits.isascii() and digits.isdigit() and len(digits) < 19 else None
+
+
+class MindCluster(Policy):
+    scheduler = "mindcluster"
+    volcano = drops_overbooked = True
+    node_order = VOLCANO_ORDER
+    late_refusals = frozenset(code.name for code in (HOST_FAULT, SWITCH_FAULT, UNLABELLED, SUB_HEALTHY))
+
+    def __init__(self, cluster: Cluster, job: Job, resource: str, route: Reason) -> None:
+        self.written_gang = job.hints.min_available if job.gang_size is None and not job.is_volcano_job else None
+        if (gang := whole_number(self.written_gang)) is not None:
+            job = replace(job, gang_size=gang)
+        super().__init__(cluster, job)
+        self.resource, self.route = resource, route
+        self.settings = mindcluster_settings(cluster.settings)
+        self._health = cache(self._health_of)
+
+    def validate(self) -> Reason | None:
+        if self.written_gang is not None and whole_number(self.written_gang) is None:
+            return BAD_GANG(value=self.written_gang)
+        return GANG_TOO_LARGE(gang=self.gang, pods=self.job.size) if self.gang > self.job.size else None
+
+    def size_of(self, role: Role) -> int:
+        return role.spec.requests[self.resource]
+
+    def offer(self, node: Node, role: Role) -> Offer | Reason:
+        """The answer for a pod with NPUs, if the node is healthy."""
+        return Offer()
+
+    def judge(self, node: Node, role: Role) -> Offer | Reason:
+        offer = self.offer(node, role) if role.spec.npus else Offer()
+        if isinstance(offer, Reason):
+            return offer
+        if not node.mindcluster.labelled and node.capacity.npus:
+            return UNLABELLED()
+        health = self._health(reports_of(node, self.settings))
+        if isinstance(health, Reason):
+            return health
+        if health or offer.score < NPU_WEIGHT:
+            return offer
+        return Offer(offer.score - NPU_WEIGHT, (*offer.parts, (WEAK.name, -NPU_WEIGHT)), offer.rank)
+
+    def _health_of(self, reports: Reports) -> Reason | bool:
+        """Why the node is refused, or else whether it is wholly healthy."""
+        if reports.host and reports.host.status in ("UnHealthy", "PreSeparate"):
+            return HOST_FAULT(status=reports.host.status)
+        if reports.switch and reports.switch.status == "UnHealthy":
+            return SWITCH_FAULT()
+        if reports.sub_healthy and self.job.hints.sub_healthy in AVOIDS_SUB_HEALTHY:
+            return SUB_HEALTHY(strategy=self.job.hints.sub_healthy)
+        return not reports.sub_healthy
+
+    def warnings(self, placements: Sequence[Placement]) -> Iterator[Reason]:
+        job, release = self.job, self.settings.release
+        if self.cluster.settings.volcano is None:
+            yield ASSUMED()
+        if release and release != RECORDED_RELEASE[: len(release)]:
+            yield OTHER_RELEASE(release=".".join(map(str, release)), recorded=".".join(map(str, RECORDED_RELEASE)))
+        if trusts_published_list(self.settings):
+            yield PUBLISHED_LIST()
+        if job.is_volcano_job and any(one.limits_only for role in job.roles for one in role.spec.containers):
+            yield LIMITS_ONLY()
+        if job.hints.pinned_chips:
+            yield PINNED_CHIPS(chips=job.hints.pinned_chips)
+
+
+def npu_offer(parts: Sequence[tuple[str, int]], rank: Rank | None = None) -> Offer:
+    weighted = tuple((name, NPU_WEIGHT * points) for name, points in parts)
+    return Offer(sum(points for _, points in weighted), weighted, rank)

@@ -1,0 +1,217 @@
+"""Dynamic vNPUs: a pod asks for AI cores, and the device plugin cuts a slice for it."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
+
+from msgspec import Struct
+
+from allocator.kube.board import Board
+from allocator.kube.policy import Grant, Offer, Rank
+from allocator.kube.tally import Tally
+from allocator.model.catalogue import ChipModel, Family
+from allocator.model.cluster import Cluster
+from allocator.model.job import Job, Member, Role
+from allocator.model.masks import Mask
+from allocator.model.node import Node
+from allocator.model.plan import Placement
+from allocator.model.pod import Claim
+from allocator.model.reason import Cause, Code, Reason
+from allocator.model.resources import NPU_CORE
+from allocator.model.words import gettext_noop as _
+from allocator.schedulers.mindcluster.base import NO_LIST, NPU_WEIGHT, MindCluster
+from allocator.schedulers.mindcluster.flat import FILL
+from allocator.schedulers.mindcluster.stock import reports_of
+from allocator.schedulers.mindcluster.vchips import DOWNGRADES, template_for, tightest, vchips
+
+TRAINING = (Family.A1, Family.A2, Family.A3)
+FAMILIES = {
+    "ascend-310P": (Family.I310P,),
+    "ascend-910": TRAINING,
+    "ascend-910b": TRAINING,
+    "huawei.com.npu": TRAINING,
+}
+CORES_310P = (8, 10)
+
+TURNED_OFF = Code(
+    "dynamic-vnpu-off", _("Dynamic vNPUs are turned off: the scheduler's setting presetVirtualDevice is true.")
+)
+NO_FAMILY = Code("no-chip-family", _("A job that asks for npu-core needs the label ring-controller.atlas: {valid}."))
+NO_TEMPLATE = Code(
+    "no-dynamic-template",
+    _("A {model} has no template of {size:# core|# cores} with vnpu-level {level} and vnpu-dvpp {dvpp}."),
+    _("no such template"),
+    Cause.MISMATCH,
+)
+OTHER_FAMILY = Code(
+    "other-chip-family", _("The chips are not of the family {family}."), _("other hardware"), Cause.MISMATCH
+)
+FEW_CORES = Code(
+    "too-few-cores",
+    _("The pod needs {size:# AI core|# AI cores}, and {idle} are idle."),
+    _("too few cores"),
+    Cause.BUSY,
+)
+FEW_UNTOUCHED = Code(
+    "too-few-uncut-chips",
+    _("The pod needs {needed:# whole chip|# whole chips}, and {free:# is|# are} uncut."),
+    _("too few uncut chips"),
+    Cause.BUSY,
+)
+NO_CHIP = Code(
+    "no-chip-for-template",
+    _("No single chip has the cores, AI CPUs and video units for a {template}."),
+    _("no chip takes the slice"),
+    Cause.BUSY,
+)
+CUTTING = Code(
+    "cutting-other-template",
+    _("A {template} is still being cut, and until then only the same template is accepted."),
+    _("busy with another template"),
+    Cause.BUSY,
+)
+TIGHTEST = Code(
+    "tightest-chip", _("Fill first: chip {chip} has the least room that holds a {template}, and keeps {left} cores.")
+)
+UNCUT = Code("uncut-chips", _("Whole chips: {size} cores are {count:# uncut chip|# uncut chips}."))
+DOWNGRADED = Code("vnpu-downgraded", _("No chip of {node} takes a {wanted}, so the pod gets the smaller {template}."))
+MIXED = Code("mixed-vnpu-models", _("The cluster mixes the chips {models}, which no recorded decision covers."))
+
+FIRST_POINTS = 8
+
+
+class Bench(Struct, frozen=True):
+    """All of a node that decides about a slice."""
+
+    model: ChipModel
+    chips: Mask
+    claims: tuple[Claim, ...]
+    cutting: frozenset[str]  # the templates that wait for the device plugin
+    idle: int
+
+
+class Cut(Struct, frozen=True):
+    outcome: Grant | Reason
+    downgraded: bool = False
+
+
+class DynamicVnpus(MindCluster):
+    name = "dynamic-vnpu"
+    node_by_node = False  # a node keeps to one template within an attempt
+
+    def __init__(self, cluster: Cluster, job: Job, resource: str, route: Reason) -> None:
+        super().__init__(cluster, job, resource, route)
+        self.families = FAMILIES.get(job.hints.chip_family or "", ())
+        models = {node.hardware.model for node in cluster.nodes.values() if node.hardware and node.capacity[NPU_CORE]}
+        self.models = sorted((model for model in models if model.family in self.families), key=lambda m: m.name)
+        self.fresh: defaultdict[str, set[str]] = defaultdict(set)  # this attempt's templates, by node
+        self.tallies: dict[int, Tally[bool, bool]] = {}
+        self._cut = cache(self._cut_from)
+
+    def validate(self) -> Reason | None:
+        if self.settings.static_vnpus:
+            return TURNED_OFF()
+        if not self.families:
+            return NO_FAMILY(valid=tuple(FAMILIES))
+        for role in self.job.npu_roles:
+            refusals = [self._refuse_size(model, *self._ask(role)) for model in self.models]
+            if refusals and all(refusals):
+                return refusals[0]
+        return super().validate()
+
+    def begin(self, board: Board) -> None:
+        self.board = board
+        self.fresh.clear()
+
+    def offer(self, node: Node, role: Role) -> Offer | Reason:
+        cut = self._cut_on(node, role)
+        return cut.outcome if isinstance(cut.outcome, Reason) else Offer(rank=(node.idle(NPU_CORE), cut.downgraded))
+
+    def favour(self, member: Member, ranked: Sequence[tuple[Rank, str]]) -> Mapping[str, tuple[str, float]]:
+        """The node with the fewest idle cores wins, unless it would downgrade the pod and another would not."""
+        if not ranked:
+            return {}
+        first = FILL.name, NPU_WEIGHT * FIRST_POINTS
+        if not self._any_downgrades(member.role):
+            return {ranked[0][1]: first}
+        favours: dict[str, tuple[str, float]] = {}
+        for (_idle, downgraded), name in ranked:
+            favours[name] = first if downgraded else (FILL.name, 2 * NPU_WEIGHT * FIRST_POINTS)
+            if not downgraded:
+                break
+        return favours
+
+    def assign(self, node: Node, member: Member, rivals: int) -> Grant | Reason:
+        if not member.role.spec.npus:
+            return Grant()
+        cut = self._cut_on(node, member.role)
+        if isinstance(grant := cut.outcome, Grant) and (template := grant.claims[0].template):
+            self.fresh[node.name].add(template)
+            if cut.downgraded:
+                wanted = next(larger for larger, smaller in DOWNGRADES.items() if smaller == template)
+                return Grant(grant.claims, (DOWNGRADED(node=node.name, wanted=wanted, template=template), *grant.why))
+        return grant
+
+    def warnings(self, placements: Sequence[Placement]) -> Iterator[Reason]:
+        yield from super().warnings(placements)
+        if len(names := Counter(model.name for model in self.models)) > 1:
+            yield MIXED(models=tuple(names))
+        yield from (why for placement in placements for why in placement.why if why.code == DOWNGRADED.name)
+
+    def _any_downgrades(self, role: Role) -> bool:
+        """Every node with the cores is tried, even one that is then refused."""
+        if Family.I310P not in self.families or role.hints.vnpu_level != "high":
+            return False
+        if id(role) not in self.tallies:
+            self.tallies[id(role)] = Tally(self.board, lambda n: self._cut_on(n, role).downgraded, lambda d: [(d, 1)])
+        return self.tallies[id(role)].current()[True] > 0
+
+    def _ask(self, role: Role) -> tuple[int, str, str]:
+        return self.size_of(role), role.hints.vnpu_level or "low", role.hints.vnpu_dvpp or "null"
+
+    def _refuse_size(self, model: ChipModel, size: int, level: str, dvpp: str) -> Reason | None:
+        wholes = CORES_310P if model.family is Family.I310P else () if model.family is Family.A1 else (model.cores,)
+        if any(cores and size % cores == 0 for cores in wholes) or template_for(model, size, level, dvpp):
+            return None
+        return NO_TEMPLATE(model=model.name, size=size, level=level, dvpp=dvpp)
+
+    def _cut_on(self, node: Node, role: Role) -> Cut:
+        if node.hardware is None or node.hardware.model.family not in self.families:
+            return Cut(OTHER_FAMILY(family=self.job.hints.chip_family))
+        report = reports_of(node, self.settings).devices
+        if report is None or node.mindcluster.registered is None:
+            return Cut(NO_LIST())
+        claims = tuple(claim for pod in node.live_pods for claim in pod.claims)
+        cutting = {claim.template for claim in claims if claim.template and not claim.confirmed}
+        chips = node.hardware.chips & ~report.unhealthy
+        cutting |= self.fresh.get(node.name, set())
+        return self._cut(
+            Bench(node.hardware.model, chips, claims, frozenset(cutting), node.idle(NPU_CORE)), *self._ask(role)
+        )
+
+    def _cut_from(self, bench: Bench, size: int, level: str, dvpp: str) -> Cut:
+        model = bench.model
+        if bench.idle < size:
+            return Cut(FEW_CORES(size=size, idle=max(bench.idle, 0)))
+        chips = vchips(model, bench.chips, bench.claims)
+        if model.cores and size % model.cores == 0:
+            needed, uncut = size // model.cores, [chip.id for chip in chips if not chip.used]
+            if len(uncut) < needed:
+                return Cut(FEW_UNTOUCHED(needed=needed, free=len(uncut)))
+            if bench.cutting:
+                return Cut(CUTTING(template=min(bench.cutting)))
+            return Cut(Grant(tuple(map(Claim, uncut[:needed])), (UNCUT(size=size, count=needed),)))
+
+        wanted = template_for(model, size, level, dvpp)
+        if wanted is None:
+            return Cut(NO_TEMPLATE(model=model.name, size=size, level=level, dvpp=dvpp))
+        template = wanted
+        chip = tightest(model, chips, template)
+        if chip is None and (smaller := model.template(DOWNGRADES.get(wanted.name, ""))):
+            template, chip = smaller, tightest(model, chips, smaller)
+        if chip is None:
+            return Cut(NO_CHIP(template=wanted.name), template is not wanted)
+        if others := bench.cutting - {template.name}:
+            return Cut(CUTTING(template=min(others)), template is not wanted)
+        why = TIGHTEST(chip=chip.id, template=template.name, left=chip.free_cores - template.cores)
+        return Cut(Grant((Claim(chip.id, template=template.name),), (why,)), template is not wanted)

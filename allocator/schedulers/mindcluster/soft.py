@@ -1,0 +1,162 @@
+"""Soft sharing: pods take a percentage of a chip's cores and an amount of its memory, with no template."""
+
+from collections.abc import Iterator, Sequence
+from functools import cache
+
+from msgspec import Struct
+
+from allocator.kube.board import Board
+from allocator.kube.policy import Grant, Offer
+from allocator.model.cluster import Cluster
+from allocator.model.job import Job, Member, Role
+from allocator.model.masks import has, ids
+from allocator.model.node import Node
+from allocator.model.plan import Placement
+from allocator.model.pod import Claim
+from allocator.model.reason import Cause, Code, Reason
+from allocator.model.words import gettext_noop as _
+from allocator.schedulers.mindcluster.base import NO_LIST, MindCluster, npu_offer, whole_number
+from allocator.schedulers.mindcluster.flat import FILL, FIT
+from allocator.schedulers.mindcluster.stock import SHARES_PER_CHIP, Stock, stock_of
+from allocator.schedulers.mindcluster.whole import TOO_MANY, UNSTABLE
+
+SHARE_POLICIES = ("fixed-share", "elastic", "best-effort")
+LIMIT = 16
+
+BAD_LABELS = Code(
+    "bad-soft-share",
+    _(
+        "Soft sharing needs three labels under huawei.com/scheduler.softShareDev: aicoreQuota from 1 to 100, "
+        "hbmQuota of 1 MB or more, and policy ({policies}). {label} is missing or malformed."
+    ),
+)
+NOT_SHARED = Code(
+    "not-soft-sharing",
+    _("The label huawei.com/scheduler.chip1softsharedev.enable is not true, or the chips' memory is unknown."),
+    _("not a soft-sharing node"),
+    Cause.MISMATCH,
+)
+NO_SHARE = Code(
+    "no-share",
+    _("No chip that is empty or runs {policy} has {cores}% of its cores and {memory} MB free."),
+    _("no chip has the share"),
+    Cause.BUSY,
+)
+NOT_WHOLE_JOB = Code(
+    "no-room-for-whole-job",
+    _("There is room for {room} of the {pods} pods, and the scheduler wants room for all on each node it uses."),
+    _("no room for the whole job"),
+    Cause.BUSY,
+)
+JOINS = Code("joins-chip", _("Fill first: chip {chip} is the fullest with room, and keeps {left}% of its cores."))
+OPENS = Code("opens-chip", _("No chip in use has room under this policy, so the pod opens the lowest empty one."))
+WRONG_CHIP = Code(
+    "scored-on-other-policy",
+    _("{node} scored on a chip with another sharing policy, which the pod may not use, so it opens an empty one."),
+)
+
+
+class Load(Struct, frozen=True):
+    cores: int = 0
+    memory_mb: int = 0
+    policy: str | None = None
+
+
+class SoftShares(MindCluster):
+    name = "soft-share"
+    node_by_node = False  # every node must have room for the whole job
+
+    def __init__(self, cluster: Cluster, job: Job, resource: str, route: Reason) -> None:
+        super().__init__(cluster, job, resource, route)
+        hints = job.hints
+        self.ask = Load(whole_number(hints.share_cores) or 0, whole_number(hints.share_memory) or 0, hints.share_policy)
+        self.admits_by_queue = not self.settings.force_enqueue
+        self.before: dict[str, Node] = {}  # the nodes that this attempt has used, as they were
+        self._share = cache(self._share_from)
+
+    def validate(self) -> Reason | None:
+        checks = {
+            "aicoreQuota": 1 <= self.ask.cores <= SHARES_PER_CHIP,
+            "hbmQuota": self.ask.memory_mb >= 1,
+            "policy": self.ask.policy in SHARE_POLICIES,
+        }
+        bad = (BAD_LABELS(policies=SHARE_POLICIES, label=label) for label, good in checks.items() if not good)
+        return next(bad, None) or super().validate()
+
+    def begin(self, board: Board) -> None:
+        self.before.clear()
+
+    def offer(self, node: Node, role: Role) -> Offer | Reason:
+        share = self._share_on(node)
+        return share if isinstance(share, Reason) else share[0]
+
+    def assign(self, node: Node, member: Member, rivals: int) -> Grant | Reason:
+        share = self._share_on(node) if member.role.spec.npus else (Offer(), Grant())
+        self.before.setdefault(node.name, node)
+        return share if isinstance(share, Reason) else share[1]
+
+    def warnings(self, placements: Sequence[Placement]) -> Iterator[Reason]:
+        yield from super().warnings(placements)
+        for placement in placements[:1]:
+            node = self.cluster.nodes[placement.pod.node or ""]
+            share = self._share_on(node)
+            if OPENS() in placement.why and not isinstance(share, Reason) and share[0].parts[0][0] == FIT.name:
+                yield WRONG_CHIP(node=node.name)
+
+    def _share_on(self, node: Node) -> tuple[Offer, Grant] | Reason:
+        memory = node.hardware.model.memory_mb if node.hardware else None
+        if not node.mindcluster.soft_sharing or not memory:
+            return NOT_SHARED()
+        # A chip that the attempt itself fills stays on the free list.
+        before = self.before.get(node.name, node)
+        stock = stock_of(before, self.resource, self.settings)
+        if stock is None:
+            return NO_LIST()
+        earlier, now = (tuple(claim for pod in one.live_pods for claim in pod.claims) for one in (before, node))
+        return self._share(stock, node.idle(self.resource), memory, earlier, now)
+
+    def _share_from(
+        self, stock: Stock, idle: int, memory: int, earlier: tuple[Claim, ...], now: tuple[Claim, ...]
+    ) -> tuple[Offer, Grant] | Reason:
+        ask, loads, free = self.ask, _loads(now), stock.free.bit_count()
+        if free > LIMIT:
+            return TOO_MANY(free=free, policy=self.name, limit=LIMIT)
+        roomy = {
+            chip: load
+            for chip in ids(stock.free)
+            if (load := loads.get(chip, Load())).cores + ask.cores <= SHARES_PER_CHIP
+            and load.memory_mb + ask.memory_mb <= memory
+        }
+        fitting = [chip for chip, load in roomy.items() if chip not in loads or load.policy == ask.policy]
+        if not fitting or idle < ask.cores:
+            return NO_SHARE(policy=ask.policy, cores=ask.cores, memory=ask.memory_mb)
+        if (room := self._room(stock, memory, _loads(earlier))) < self.job.npu_pods:
+            return NOT_WHOLE_JOB(room=room, pods=self.job.npu_pods)
+        if free > idle:
+            return UNSTABLE(idle=idle, free=free)
+
+        chip = min(fitting, key=lambda chip: (chip not in loads, -roomy[chip].cores))
+        why = JOINS(chip=chip, left=SHARES_PER_CHIP - roomy[chip].cores - ask.cores) if chip in loads else OPENS()
+        claim = Claim(chip, memory_mb=ask.memory_mb, core_percent=ask.cores, soft=True, share_policy=ask.policy)
+        # The score overlooks the chips' policies.
+        fullest = max((load.cores for chip, load in roomy.items() if chip in loads), default=None)
+        part = (FILL.name, len(loads)) if fullest is None else (FIT.name, SHARES_PER_CHIP + fullest + ask.cores)
+        return npu_offer([(part[0], LIMIT * part[1])]), Grant((claim,), (why,))
+
+    def _room(self, stock: Stock, memory: int, loads: dict[int, Load]) -> int:
+        """Counted by cores and by memory apart, which can promise more than fits."""
+        ask = self.ask
+        ours = [Load()] * len(set(ids(stock.free)) - loads.keys())
+        ours += [load for chip, load in loads.items() if has(stock.free, chip) and load.policy == ask.policy]
+        by_cores = sum(max(SHARES_PER_CHIP - load.cores, 0) // ask.cores for load in ours)
+        return min(by_cores, sum(max(memory - load.memory_mb, 0) // ask.memory_mb for load in ours))
+
+
+def _loads(claims: tuple[Claim, ...]) -> dict[int, Load]:
+    loads: dict[int, Load] = {}
+    for claim in claims:
+        if claim.soft:
+            load = loads.get(claim.chip, Load())
+            cores, memory = load.cores + (claim.core_percent or 0), load.memory_mb + (claim.memory_mb or 0)
+            loads[claim.chip] = Load(cores, memory, claim.share_policy)
+    return loads

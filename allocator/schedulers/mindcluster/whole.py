@@ -1,0 +1,218 @@
+"""Whole chips: a rule picks them inside each server, and a fabric policy, if there is one, picks the servers."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache, lru_cache
+
+from allocator.kube.board import Board
+from allocator.kube.policy import Grant, Offer, Rank
+from allocator.kube.shortage import chip_shortage
+from allocator.model.catalogue import Wiring
+from allocator.model.cluster import Cluster
+from allocator.model.job import Job, Member, Role
+from allocator.model.masks import Mask, has, ids
+from allocator.model.node import Node
+from allocator.model.plan import Placement
+from allocator.model.pod import Claim
+from allocator.model.reason import Cause, Code, Reason
+from allocator.model.words import gettext_noop as _
+from allocator.schedulers.mindcluster.base import NO_LIST, MindCluster, npu_offer
+from allocator.schedulers.mindcluster.chain import ChipRule, Fabric, Pick, Seat
+from allocator.schedulers.mindcluster.stock import Stock, stock_of
+
+BAD_SIZE = Code("bad-pod-size", _("A pod asks for {size} chips, and the policy {policy} allows {sizes}."))
+TOO_FEW = Code(
+    "too-few-chips",
+    _("The pod needs {size:# chip|# chips}, and {free:# is|# are} free."),
+    _("too few free chips"),
+    Cause.BUSY,
+)
+NETWORK_DOWN = Code(
+    "chip-network-down",
+    _("The network of {count:chip|chips} {chips} is down, which leaves {usable} for a job of several pods."),
+    _("chip network down"),
+    Cause.BROKEN,
+)
+TOO_MANY = Code(
+    "more-chips-than-policy",
+    _("{free} chips are free, and the policy {policy} takes no node with more than {limit}."),
+    _("larger than the policy expects"),
+    Cause.MISMATCH,
+)
+UNSTABLE = Code(
+    "node-unstable",
+    _(
+        "Kubernetes counts {idle} idle against {free} on the free list, and the scheduler shuts such a node. "
+        "This happens when a chip fails under a running pod."
+    ),
+    _("chip counts disagree"),
+    Cause.BROKEN,
+)
+NOT_ADMITTED = Code(
+    "gang-not-admitted",
+    _("The gang's first pods ask for {needed} chips, and only {free} are free."),
+    _("too few free chips"),
+    Cause.BUSY,
+)
+PLANNED = Code("score-planned", _("The fabric policy planned this node for the pod."), _("planned node"))
+
+NO_CHIPS = Code("bound-without-chips", _("{pod} would be bound with no chips assigned, and fail to start."))
+GETS_BAD_NETWORK = Code(
+    "network-unhealthy-chip",
+    _("The scheduler gives {pod} chip {chip} of {node}, although that chip's network is down."),
+)
+CROSSES = Code(
+    "crosses-groups",
+    _("The policy {policy} does not know how {node} is wired, so the chips of {pod} span more groups than they need."),
+)
+SPREADS = Code(
+    "spreading-beats-packing",
+    _("Kubernetes' spreading score can send this job's pods to separate nodes, where a Volcano Job's would be packed."),
+)
+
+PLANNED_POINTS = 1_000_000
+
+
+class WholeChips(MindCluster):
+    late_refusals = MindCluster.late_refusals | {UNSTABLE.name, NETWORK_DOWN.name}
+
+    def __init__(
+        self, cluster: Cluster, job: Job, resource: str, route: Reason, rule: ChipRule, fabric: Fabric | None
+    ) -> None:
+        super().__init__(cluster, job, resource, route)
+        self.rule, self.fabric = rule, fabric
+        self.name = fabric.name if fabric else rule.name
+        self.admits_by_queue = not self.settings.force_enqueue
+        self.lays_out, self.node_by_node = fabric is not None, fabric is None
+        self.several_pods = job.npu_pods > 1
+        self.seats: Sequence[Seat | None] = ()
+        self._pick, self._offer = cache(self._pick_from), cache(self._offer_from)
+
+    def unsupported(self) -> Reason | None:
+        return self.fabric.unsupported() if self.fabric else None
+
+    def validate(self) -> Reason | None:
+        if refusal := super().validate() or (self.fabric and self.fabric.validate()):
+            return refusal
+        if self.fabric and self.fabric.rule:
+            return None
+        sizes = self.rule.sizes(self.job)
+        for role in self.job.npu_roles:
+            if self.size_of(role) not in sizes:
+                allowed = tuple(size for size in range(1, self.rule.limit + 1) if size in sizes)
+                shown = f"1-{len(allowed)}" if allowed[-1] == len(allowed) > 2 else allowed
+                return BAD_SIZE(size=self.size_of(role), policy=self.rule.name, sizes=shown)
+        return self.rule.validate(self.job)
+
+    def offer(self, node: Node, role: Role) -> Offer | Reason:
+        stock = stock_of(node, self.resource, self.settings)
+        if stock is None:
+            return NO_LIST()
+        offer = self.rule.refuse(node) or self._offer(self.size_of(role), stock)
+        if self.fabric and isinstance(offer, Offer):
+            return self.fabric.refuse(node, role, stock) or offer
+        return offer
+
+    def lay_out(self, eligible: Sequence[Node], cluster: Cluster) -> Reason | None:
+        assert self.fabric
+        seats = self.fabric.lay_out(eligible, cluster)
+        self.seats = () if isinstance(seats, Reason) else seats
+        return seats if isinstance(seats, Reason) else None
+
+    def copies(self, eligible: Sequence[Node], cluster: Cluster) -> int | None:
+        return self.fabric.copies(eligible, cluster) if self.fabric else None
+
+    def favour(self, member: Member, ranked: Sequence[tuple[Rank, str]]) -> Mapping[str, tuple[str, float]]:
+        seat = self._seat(member)
+        return {seat.node: (PLANNED.name, PLANNED_POINTS)} if seat else {}
+
+    def assign(self, node: Node, member: Member, rivals: int) -> Grant:
+        stock = stock_of(node, self.resource, self.settings)
+        if stock is None or not member.role.spec.npus:
+            return Grant()
+        pick = self._pick(self.size_of(member.role), stock, self._avoids_network_faults(picking=True))
+        grant = _grant(pick.chips, pick.why) if isinstance(pick, Pick) else Grant(why=(pick,))
+        seat = self._seat(member)
+        return Grant(grant.claims, seat.why + grant.why, seat.hints) if seat and seat.node == node.name else grant
+
+    def admit(self, board: Board, placements: Sequence[Placement]) -> Reason | None:
+        """Admission weighs the gang's first pods, which may be larger than those that found a place."""
+        needed = self.job.gang_request[self.resource]
+        free = sum(placement.pod.spec.requests[self.resource] for placement in placements)
+        if free < needed:
+            stocks = (stock_of(node, self.resource, self.settings) for node in board.nodes.values() if node.ready)
+            free += sum(stock.free.bit_count() for stock in stocks if stock and stock.stable)
+        return NOT_ADMITTED(needed=needed, free=free) if free < needed else None
+
+    def shortage(self, role: Role, nodes: Sequence[Node], reason: Reason) -> Reason | None:
+        if reason.cause is not Cause.BUSY or not role.spec.npus:
+            return None
+        stocks = (stock_of(node, self.resource, self.settings) for node in nodes)
+        free = [stock.free.bit_count() for stock in stocks if stock]
+        fitting = sum(isinstance(self.judge(node, role), Offer) for node in nodes)
+        return chip_shortage(free, fitting, self.size_of(role), self.job.gang_request[self.resource], self.rule.limit)
+
+    def warnings(self, placements: Sequence[Placement]) -> Iterator[Reason]:
+        yield from super().warnings(placements)
+        if self.fabric:
+            yield from self.fabric.warnings(placements)
+        elif self.job.spreads and len(placements) > 1 and self.size_of(self.job.npu_roles[0]) * 2 <= self.rule.limit:
+            yield SPREADS()
+        first_of_each = {quirk.code: quirk for one in reversed(placements) for quirk in self._quirks(one)}
+        yield from first_of_each.values()
+
+    def _quirks(self, placement: Placement) -> Iterator[Reason]:
+        pod = placement.pod
+        node = self.cluster.nodes[pod.node or ""]
+        if pod.spec.npus and not pod.claims:
+            yield NO_CHIPS(pod=pod.name)
+        report = node.mindcluster.reports.devices
+        if report and report.network_unhealthy:
+            for claim in pod.claims:
+                if has(report.network_unhealthy, claim.chip):
+                    yield GETS_BAD_NETWORK(pod=pod.name, chip=claim.chip, node=node.name)
+        product = node.hardware.product if node.hardware else None
+        if product and product.wiring is Wiring.RING and len(pod.claims) <= product.group_size:
+            first, last = (pod.claims[0].chip, pod.claims[-1].chip) if pod.claims else (0, 0)
+            if product.group_of(first) != product.group_of(last):
+                yield CROSSES(policy=self.rule.name, node=node.name, pod=pod.name)
+
+    def _seat(self, member: Member) -> Seat | None:
+        if not self.seats or not member.role.spec.npus:
+            return None
+        earlier, chipless = member.rank - member.index, 0
+        for role in self.job.roles:
+            if earlier <= 0:
+                break
+            earlier -= role.count
+            chipless += 0 if role.spec.npus else role.count
+        return self.seats[member.rank - chipless]
+
+    def _avoids_network_faults(self, picking: bool) -> bool:
+        avoids = self.fabric.avoids_network_faults(picking) if self.fabric else None
+        return self.rule.avoids_network_faults and self.several_pods if avoids is None else avoids
+
+    def _offer_from(self, size: int, stock: Stock) -> Offer | Reason:
+        free = stock.free.bit_count()
+        if free > self.rule.limit:
+            return TOO_MANY(free=free, policy=self.rule.name, limit=self.rule.limit)
+        pick = self._pick(size, stock, self._avoids_network_faults(picking=False))
+        if isinstance(pick, Reason):
+            return pick
+        if not stock.stable:
+            return UNSTABLE(idle=max(stock.idle, 0), free=free)
+        return Offer() if self.fabric else npu_offer(pick.parts)
+
+    def _pick_from(self, size: int, stock: Stock, avoids_network_faults: bool) -> Pick | Reason:
+        if stock.free.bit_count() < size:
+            return TOO_FEW(size=size, free=stock.free.bit_count())
+        down = stock.free & stock.network_unhealthy if avoids_network_faults else 0
+        usable = stock.free & ~down
+        pick = self.rule.pick(size, usable, stock) if usable.bit_count() >= size else None
+        if down and not isinstance(pick, Pick) and isinstance(self._pick(size, stock, False), Pick):
+            return NETWORK_DOWN(count=down.bit_count(), chips=ids(down), usable=usable.bit_count())
+        return pick or self._pick(size, stock, False)
+
+
+@lru_cache(maxsize=1024)
+def _grant(chips: Mask, why: tuple[Reason, ...]) -> Grant:
+    return Grant(tuple(map(Claim, ids(chips))), why)

@@ -1,0 +1,46 @@
+"""Which scheduler gets a job."""
+
+from allocator.kube.policy import Policy
+from allocator.model.cluster import Cluster
+from allocator.model.job import Job
+from allocator.model.plan import Verdict
+from allocator.model.reason import Code, Reason
+from allocator.model.spec import DEFAULT_SCHEDULER
+from allocator.model.words import gettext_noop as _
+from allocator.schedulers.decided import Decided
+from allocator.schedulers.deviceshare import policy as deviceshare
+from allocator.schedulers.hami import policy as hami
+from allocator.schedulers.kubernetes import ByCount
+from allocator.schedulers.mindcluster import choice as mindcluster
+
+VOLCANO = "volcano"
+
+DEFAULT = Code("route-default", _("The default Kubernetes scheduler, since the job names no other."))
+PINNED = Code("route-pinned", _("No scheduler, since the manifest sets nodeName. The kubelet admits the pod by count."))
+PLAIN_VOLCANO = Code("route-volcano", _("Volcano alone, since none of its NPU plugins handles this resource."))
+UNROUTED = Code("route-unknown", _("No scheduler that Ringside knows."))
+OTHER = Code("unknown-scheduler", _("The job names the scheduler {name}, whose rules Ringside does not know."))
+SEVERAL = Code("several-schedulers", _("The job's NPU pods go to different schedulers: {names}."))
+NO_PODS = Code("no-npu-pods", _("The job has no pod that asks for NPUs: its replicas are 0."))
+
+
+def policy_for(cluster: Cluster, job: Job) -> Policy:
+    def decided(reason: Reason, verdict: Verdict = Verdict.UNSUPPORTED) -> Policy:
+        return Decided(cluster, job, ByCount.scheduler, UNROUTED(), verdict, reason)
+
+    if job.unsupported:
+        return decided(job.unsupported)
+    if not job.npu_pods:
+        return decided(NO_PODS(), Verdict.INVALID)
+    if policy := hami.policy_for(cluster, job):
+        return policy
+    names = sorted({role.spec.scheduler_name for role in job.npu_roles})
+    if all(role.node_name for role in job.npu_roles):
+        return ByCount(cluster, job, PINNED(), volcano=False)
+    if names == [DEFAULT_SCHEDULER]:
+        return ByCount(cluster, job, DEFAULT(), volcano=False)
+    if names != [VOLCANO]:
+        return decided(SEVERAL(names=tuple(names)) if len(names) > 1 else OTHER(name=names[0]))
+    volcano = cluster.settings.volcano
+    policy = mindcluster.policy_for(cluster, job) if volcano is None or volcano.mindcluster else None
+    return policy or deviceshare.policy_for(cluster, job) or ByCount(cluster, job, PLAIN_VOLCANO(), volcano=True)
