@@ -133,6 +133,7 @@ BEHIND_TLS = _public.scheme == "https"
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = BEHIND_TLS
 if BEHIND_TLS:
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    SECURE_REDIRECT_EXEMPT = ["(^|/)metrics$"]  # Prometheus scrapes each pod, not the proxy
     SECURE_HSTS_SECONDS = number("RINGSIDE_HSTS_SECONDS", 365 * 24 * 3600)
     SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = env.bool("RINGSIDE_HSTS_SUBDOMAINS", True)
 
@@ -224,7 +225,7 @@ CELERY_WORKER_POOL = "threads"
 CELERY_WORKER_PREFETCH_MULTIPLIER = 1
 CELERY_WORKER_ENABLE_REMOTE_CONTROL = False  # its queues would outlive each worker as files
 CELERY_WORKER_HIJACK_ROOT_LOGGER = False
-CELERY_BEAT_SCHEDULE_FILENAME = str(RINGSIDE_HOME / "beat")
+CELERY_BEAT_SCHEDULER = "dashboard.sync.beat:Scheduler"
 CELERY_TASK_ROUTES = {f"dashboard.tasks.{task}": {"queue": "sync"} for task in ("start_syncs", "sync_cluster")}
 # Each expires when the next is due, so that a worker that was away comes back to no backlog.
 CELERY_BEAT_SCHEDULE = {

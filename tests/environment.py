@@ -1,16 +1,41 @@
-"""Importing this starts Django on a home of its own, so that no test can touch a developer's data."""
+"""Importing this starts Django on a home of its own, so that no test can touch a developer's data.
+
+With TEST_STACK=production it also starts PostgreSQL and Redis, and only the tests that use the database are run.
+"""
 
 import atexit
 import os
-import shutil
-import tempfile
+from contextlib import ExitStack
 
 import django
+import pytest
 
+from tests import servers
+
+PRODUCTION = os.environ.get("TEST_STACK") == "production"
+DATABASE_FIXTURES = {"db", "transactional_db", "live_server"}
+
+_running = ExitStack()
+atexit.register(_running.close)
 for name in list(os.environ):
     if name.startswith(("RINGSIDE_", "DATABASE_URL", "REDIS_URL")):
         del os.environ[name]
-os.environ["RINGSIDE_HOME"] = tempfile.mkdtemp(prefix="ringside-test-")
+os.environ["RINGSIDE_HOME"] = str(_running.enter_context(servers.scratch()))
 os.environ["DJANGO_SETTINGS_MODULE"] = "dashboard.settings"
-atexit.register(shutil.rmtree, os.environ["RINGSIDE_HOME"], ignore_errors=True)
-django.setup()
+
+# Only this process's Django is given these. A Ringside that a test starts has a stack of its own.
+_own = {"RINGSIDE_SIGN_IN_RATE": "1000/min"}  # every test signs in from the same address
+if PRODUCTION:
+    _own["DATABASE_URL"] = _running.enter_context(servers.postgres()).url
+    _own["REDIS_URL"] = _running.enter_context(servers.redis()).url
+with pytest.MonkeyPatch.context() as patch:
+    for name, value in _own.items():
+        patch.setenv(name, value)
+    django.setup()
+
+
+def pytest_collection_modifyitems(items):
+    if PRODUCTION:
+        items[:] = [
+            item for item in items if DATABASE_FIXTURES & {*item.fixturenames} or item.get_closest_marker("django_db")
+        ]

@@ -1,4 +1,4 @@
-"""Health checks. The kubelet calls a pod by its address over plain HTTP, so they come before the host and TLS checks."""
+"""Health checks. The kubelet calls a pod by address over plain HTTP, so they come before the host and TLS checks."""
 
 from collections.abc import Callable
 from functools import cache
