@@ -74,6 +74,7 @@ class MindClusterState(Struct, frozen=True, cache_hash=True):
     own: Reports = NO_REPORTS
     clusterd: Reports = NO_REPORTS
     isolated: Mask = 0  # awaiting an admin's release
+    isolations: tuple[Fault, ...] = ()  # why, from the lists of isolated chips
     labelled: bool = False  # the node has the `accelerator` label
     soft_sharing: bool = False
     duo: bool = False

@@ -162,6 +162,12 @@ def _faults(node: Node, chip: int) -> tuple[Fault, ...]:
     """A chip's fault records, with a bare one wherever a list marks the chip and no record says why."""
     report = node.mindcluster.reports.devices
     faults = [fault for fault in report.faults if fault.chip == chip] if report else []
+    if not faults:
+        faults = [
+            fault
+            for fault in node.mindcluster.isolations
+            if fault.chip == chip and has(node.mindcluster.isolated, chip)
+        ]
     marked = {FaultScope.CHIP: health_of(node)[1], FaultScope.NETWORK: report.network_unhealthy if report else 0}
     for scope, mask in marked.items():
         if has(mask, chip) and all(fault.scope is not scope for fault in faults):

@@ -1,0 +1,156 @@
+"""Kubernetes objects to a `Cluster`, all at once or change by change."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from msgspec import structs
+
+from allocator.model.cluster import Cluster
+from allocator.model.node import Node
+from allocator.model.reason import Json
+from allocator.model.workload import PodGroup
+from allocator.readers.documents import open_lists
+from allocator.readers.objects import Key, key_of
+from allocator.readers.state.assemble import assemble_node, assemble_pod, pulse_of
+from allocator.readers.state.pods import PodRecord
+from allocator.readers.state.records import NO_NODE, SETTINGS, Record, Records, Section, Subject
+from allocator.readers.state.settings import assemble_settings
+from allocator.readers.state.sources import records_of
+
+NO_RECORDS: Records = {}
+
+
+def read_cluster(objects: Iterable[Any]) -> Cluster:
+    """Objects may come in any order. A `List` is opened, and unknown kinds are passed over."""
+    reader = ClusterReader()
+    for raw in open_lists([objects] if isinstance(objects, dict | str | bytes) else objects):
+        reader.put(raw)
+    return reader.cluster()
+
+
+class ClusterReader:
+    """Follows a cluster as its objects change. Only what a change touches is derived again; the rest is shared."""
+
+    def __init__(self) -> None:
+        self.derived: frozenset[str] = frozenset()  # the nodes that the last `cluster()` derived again, or dropped
+        self._cluster = Cluster()
+        self._said: dict[Key, Records] = {}
+        self._filed: defaultdict[Subject, dict[Key, Record]] = defaultdict(dict)
+        self._members: defaultdict[str, dict[Key, Subject]] = defaultdict(dict)  # where each PodGroup's pods are
+        self._changed: set[Subject] = set()
+        self._beating: set[Subject] = set()
+        self._node_objects: set[Key] = set()
+        self._had_nodes = False
+
+    def put(self, raw: Json) -> None:
+        """Add or replace an object, or a piece that `trim` made of one."""
+        if key := key_of(raw):
+            self._file(key, records_of(key, raw))
+            if key.kind == "Node":
+                self._node_objects.add(key)
+
+    def delete(self, key: Key) -> None:
+        self._file(key, NO_RECORDS)
+        self._node_objects.discard(key)
+
+    def cluster(self) -> Cluster:
+        self.derived = frozenset()
+        if not self._changed and not self._beating:
+            return self._cluster
+        if self._had_nodes != bool(self._node_objects):
+            self._had_nodes = not self._had_nodes
+            self._changed.update(about for about in self._filed if about[0] is Section.NODES)
+        fields = self._tables()
+        groups = fields.get(Section.GROUPS, self._cluster.groups)
+        if SETTINGS in self._changed:
+            settings = assemble_settings(self._filed.get(SETTINGS, {}))
+            fields["settings"] = self._cluster.settings if settings == self._cluster.settings else settings
+        if NO_NODE in self._changed:
+            records = self._records(NO_NODE)
+            fields["unbound"] = tuple(assemble_pod(one.value, groups, {}) for one in records if one.value)
+            fields["problems"] = tuple(problem for one in records for problem in one.problems)
+        fields["nodes"] = self._nodes(groups)
+        self._changed, self._beating = set(), set()
+        self._cluster = structs.replace(self._cluster, **fields)
+        return self._cluster
+
+    def _file(self, key: Key, records: Records) -> None:
+        before = self._said.pop(key, NO_RECORDS)
+        if records:
+            self._said[key] = records
+        for about, old in before.items():
+            if group := _group_of(old):
+                _remove(self._members, group, key)
+            if about not in records:
+                _remove(self._filed, about, key)
+                self._changed.add(about)
+        for about, record in records.items():
+            if group := _group_of(record):
+                self._members[group][key] = about
+            was, filed = before.get(about), self._filed[about]
+            filed[key] = record
+            if was is None or not was.says_the_same(record):
+                self._changed.add(about)
+            elif was.pulse != record.pulse:
+                # Where two shards list a node, the times decide which is believed.
+                rivals = sum(one.pulse.clusterd_at is not None for other, one in filed.items() if other != key)
+                (self._changed if rivals and record.pulse.clusterd_at else self._beating).add(about)
+
+    def _records(self, about: Subject) -> list[Record]:
+        filed = self._filed.get(about, {})
+        return [filed[key] for key in sorted(filed)]
+
+    def _tables(self) -> dict[str, Any]:
+        """The mappings of the cluster that have changed. Pods take their queue from their PodGroup, so they follow."""
+        changes: defaultdict[Section, dict[Any, Any]] = defaultdict(dict)
+        for section, name in self._changed:
+            if section not in (Section.NODES, Section.SETTINGS):
+                values = [record.value for record in self._records((section, name))]
+                joined = sum(values, ()) if section is Section.REMARKS else next(iter(values), None)
+                changes[section][name] = joined if values else None
+        for name, group in changes.get(Section.GROUPS, {}).items():
+            old = self._cluster.groups.get(name)
+            if not (old and group and (old.queue, old.min_member) == (group.queue, group.min_member)):
+                self._changed.update(self._members.get(name, {}).values())
+        return {str(section): _updated(getattr(self._cluster, section), new) for section, new in changes.items()}
+
+    def _nodes(self, groups: Mapping[str, PodGroup]) -> Mapping[str, Node]:
+        old = self._cluster.nodes
+        new = {name: self._node(name, groups) for section, name in self._changed if section is Section.NODES and name}
+        self.derived = frozenset(new)
+        for about in self._beating - self._changed:
+            if node := old.get(about[1]):
+                new[node.name] = structs.replace(node, pulse=pulse_of(self._records(about)))
+        return _updated(old, new)
+
+    def _node(self, name: str, groups: Mapping[str, PodGroup]) -> Node | None:
+        filed = self._filed.get((Section.NODES, name), {})
+        # Reports outlive their node. They stand for it only in a dump that has no Nodes at all.
+        if not filed or (self._had_nodes and all(key.kind == "ConfigMap" for key in filed)):
+            return None
+        return assemble_node(name, self._records((Section.NODES, name)), groups)
+
+
+def _group_of(record: Record) -> str | None:
+    pod = record.value.pod if isinstance(record.value, PodRecord) else None
+    return f"{pod.namespace}/{pod.group}" if pod and pod.group else None
+
+
+def _remove(index: dict[Any, dict[Key, Any]], entry: Any, key: Key) -> None:
+    del index[entry][key]
+    if not index[entry]:
+        del index[entry]
+
+
+def _updated(old: Mapping[Any, Any], changes: Mapping[Any, Any]) -> Mapping[Any, Any]:
+    """A copy in the order of its keys, without those that changed to None."""
+    if not changes:
+        return old
+    new = {**old, **changes}
+    if len(new) > len(old):
+        new = {key: new[key] for key in sorted(new)}
+    for key, value in changes.items():
+        if value is None:
+            del new[key]
+    return new

@@ -1,0 +1,78 @@
+"""A node from the records about it."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
+
+from msgspec import structs
+
+from allocator.model.masks import mask_of
+from allocator.model.node import SILENT, Node
+from allocator.model.pod import Owner, Pod
+from allocator.model.reports import NO_REPORTS, HamiDevice, MindClusterState, Pulse, Reports
+from allocator.model.workload import PodGroup
+from allocator.readers.state import hami
+from allocator.readers.state.hardware import Signs, hardware_of
+from allocator.readers.state.nodes import NodeRecord
+from allocator.readers.state.pods import PodRecord
+from allocator.readers.state.records import Record
+from allocator.readers.state.reports import ISOLATED, Report
+
+
+def assemble_node(name: str, records: Sequence[Record], groups: Mapping[str, PodGroup]) -> Node:
+    own: NodeRecord | None = None
+    pods: list[PodRecord] = []
+    reports: list[Record] = []
+    for record in records:
+        if isinstance(record.value, PodRecord):
+            pods.append(record.value)
+        elif isinstance(record.value, Report):
+            reports.append(record)
+        elif isinstance(record.value, NodeRecord):
+            own = record.value
+    node = own.node if own else Node(name, {}, listed=False)
+    # While ClusterD moves a node to another shard it is in both, and the newer entry counts.
+    reports.sort(key=lambda record: -(record.pulse.clusterd_at or 0))
+    state = _state(node.mindcluster, tuple(record.value for record in reports))
+    devices = node.hami.devices if node.hami else ()
+    chips = dict(zip(node.hami.uuids, devices, strict=True)) if node.hami else {}
+    problems = tuple(problem for record in records for problem in record.problems)
+    node = node.with_pods([assemble_pod(one, groups, chips) for one in pods]) if pods or devices else node
+    hardware = hardware_of(own.signs if own else Signs(), node.capacity.npus, state, devices, node.held)
+    return structs.replace(node, hardware=hardware, mindcluster=state, pulse=pulse_of(records), problems=problems)
+
+
+def assemble_pod(record: PodRecord, groups: Mapping[str, PodGroup], chips: Mapping[str, HamiDevice]) -> Pod:
+    pod = record.pod
+    if record.ledger:
+        pod = structs.replace(pod, claims=hami.claims_of(record.ledger, pod.hints.vnpu_mode == hami.SOFT_MODE, chips))
+    if pod.group and (group := groups.get(f"{pod.namespace}/{pod.group}")):
+        # Bare pods that must start together are one job, which goes by the name of their PodGroup.
+        gang = pod.owner.kind == "Pod" and group.min_member > 1
+        pod = structs.replace(pod, queue=group.queue, owner=Owner("Pod", group.name, "v1") if gang else pod.owner)
+    return pod
+
+
+def pulse_of(records: Iterable[Record]) -> Pulse:
+    pulses = [record.pulse for record in records if record.pulse is not SILENT]
+    return _joined(tuple(pulses)) if pulses else SILENT
+
+
+@lru_cache(maxsize=1024)
+def _joined(pulses: tuple[Pulse, ...]) -> Pulse:
+    """Each source has its own fields."""
+    return Pulse(*(max(filter(None, given), default=None) for given in zip(*map(structs.astuple, pulses), strict=True)))
+
+
+@lru_cache(maxsize=8192)
+def _state(state: MindClusterState, reports: tuple[Report, ...]) -> MindClusterState:
+    """Nodes in the same state get the same object, so that they can share the scheduler's answers."""
+    own, clusterd = (_merged([one.reports for one in reports if one.from_clusterd is copy]) for copy in (False, True))
+    isolations = tuple(dict.fromkeys(fault for one in reports for fault in one.isolations))
+    faults = [*isolations, *(fault for one in (own, clusterd) if one.devices for fault in one.devices.faults)]
+    isolated = mask_of(fault.chip for fault in faults if fault.chip is not None and fault.level == ISOLATED)
+    return structs.replace(state, own=own, clusterd=clusterd, isolated=state.isolated | isolated, isolations=isolations)
+
+
+def _merged(reports: list[Reports]) -> Reports:
+    parts = zip(*map(structs.astuple, reports), strict=True)
+    return Reports(*(next(filter(None, given), None) for given in parts)) if reports else NO_REPORTS

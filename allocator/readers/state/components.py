@@ -1,0 +1,85 @@
+"""What the schedulers' own pods tell: an image's tag gives the release, and HAMi's settings are flags."""
+
+import re
+from collections.abc import Iterator
+from enum import StrEnum
+from functools import lru_cache
+from typing import Any
+
+from msgspec import Struct
+
+from allocator.model.reason import Json
+from allocator.model.settings import Release
+from allocator.readers.schema import Schema, convert
+
+HAMI_CONTAINER = "vgpu-scheduler-extender"
+HAMI_SWITCHES = ("enable-ascend", "force-overwrite-default-scheduler")  # these take a value only after "="
+HAMI_FLAGS = ("scheduler-name", "node-scheduler-policy", "gpu-scheduler-policy", "node-label-selector", *HAMI_SWITCHES)
+VERSION = re.compile(r"(?<![\d.])(\d{1,4})\.(\d{1,4})(?:\.(\d{1,4}))?")
+
+
+class Program(StrEnum):
+    """Each is the last part of its image's name."""
+
+    HAMI = "hami"
+    VOLCANO = "vc-scheduler"
+    CLUSTERD = "clusterd"
+    DEVICE_PLUGIN = "ascend-k8sdeviceplugin"
+
+
+class Component(Struct, frozen=True):
+    program: Program
+    releases: tuple[Release, ...]  # MindCluster's build of Volcano may name both: v1.9.0-v26.1.0
+    flags: tuple[tuple[str, str], ...] = ()
+
+
+class Command(Schema):
+    name: str = ""
+    image: str = ""
+    command: Any = None
+    args: Any = None
+
+
+class Commands(Schema):
+    containers: list[Command] = []
+
+
+def read_components(pod: Json) -> tuple[Component, ...]:
+    return tuple(component for _place, _container, component in _components(pod))
+
+
+def trim_components(pod: Json) -> dict[int, Json]:
+    """The only images and arguments that are kept, by their container's place."""
+    return {
+        place: {"image": container.image, "command": [f"--{name}={value}" for name, value in component.flags]}
+        for place, container, component in _components(pod)
+    }
+
+
+def releases_in(text: str) -> tuple[Release, ...]:
+    return tuple(tuple(int(part) for part in found if part) for found in VERSION.findall(text))
+
+
+def _components(pod: Json) -> Iterator[tuple[int, Command, Component]]:
+    for place, container in enumerate(convert(pod.get("spec") or {}, Commands, "spec").containers):
+        name, releases = _image(container.image)
+        if container.name == HAMI_CONTAINER:
+            yield place, container, Component(Program.HAMI, releases, _flags(container))
+        elif name in (Program.VOLCANO, Program.CLUSTERD, Program.DEVICE_PLUGIN):
+            yield place, container, Component(Program(name), releases)
+
+
+@lru_cache(maxsize=4096)
+def _image(image: str) -> tuple[str, tuple[Release, ...]]:
+    name, _colon, tag = image.partition("@")[0].rpartition("/")[2].partition(":")
+    return name, releases_in(tag)
+
+
+def _flags(container: Command) -> tuple[tuple[str, str], ...]:
+    words = [str(word) for part in (container.command, container.args) if isinstance(part, list) for word in part]
+    flags = []
+    for word, following in zip(words, [*words[1:], ""], strict=False):
+        name, equals, value = word.lstrip("-").partition("=")
+        if word.startswith("-") and name in HAMI_FLAGS:
+            flags.append((name, value if equals else "true" if name in HAMI_SWITCHES else following))
+    return tuple(flags)

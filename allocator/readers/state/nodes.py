@@ -1,0 +1,132 @@
+"""Nodes."""
+
+from functools import lru_cache
+
+import msgspec
+from msgspec import Struct, field, structs
+
+from allocator.model.masks import Mask, mask_of
+from allocator.model.node import Node
+from allocator.model.reason import Json
+from allocator.model.reports import MindClusterState, StaticSlice
+from allocator.model.resources import NOTHING, NPU_CORE, NPU_PREFIX
+from allocator.model.spec import Taint
+from allocator.readers.objects import Key
+from allocator.readers.quantity import Quantity
+from allocator.readers.schema import Flag, Schema, convert, is_set, plain
+from allocator.readers.state import hami, hardware
+from allocator.readers.state.devices import chip_id, device
+from allocator.readers.state.records import Problems, Record, Records, Section
+from allocator.readers.state.wire import Annotations, amounts, from_json, keeping
+
+INVENTORY = "baseDeviceInfos"
+AWAITING_RELEASE = ("huawei.com/Ascend910-Recover", "huawei.com/npu-Recover")
+
+
+class RawTaint(Schema):
+    key: str = ""
+    value: str = ""
+    effect: str = ""
+
+
+class Spec(Schema):
+    unschedulable: Flag = False
+    taints: list[RawTaint] = []
+
+
+class NodeCondition(Schema):
+    type: str = ""
+    status: Flag = ""
+
+
+class Address(Schema):
+    type: str = ""
+    address: str = ""
+
+
+class Status(Schema):
+    capacity: dict[str, Quantity] = {}
+    allocatable: dict[str, Quantity] = {}
+    conditions: list[NodeCondition] = []
+    addresses: list[Address] = []
+
+
+class RawNode(Schema):
+    metadata: Annotations
+    spec: Spec = field(default_factory=Spec)
+    status: Status = field(default_factory=Status)
+
+
+class NodeRecord(Struct, frozen=True):
+    """A node as its own object shows it, without reports or pods."""
+
+    node: Node
+    signs: hardware.Signs
+
+
+def read_node(key: Key, raw: Json) -> Records:
+    read, problems = convert(raw, RawNode), Problems(key)
+    labels, annotations, status = read.metadata.labels, read.metadata.annotations, read.status
+    capacity, allocatable = (
+        problems.attempt("status", amounts, listed, name) or NOTHING
+        for name, listed in (("capacity", status.capacity), ("allocatable", status.allocatable))
+    )
+    capacity = capacity or allocatable
+    inventory = None
+    if text := annotations.get(INVENTORY):
+        inventory = problems.attempt(INVENTORY, _inventory, text, NPU_CORE in capacity.npus)
+    waiting = ".".join(filter(None, map(labels.get, AWAITING_RELEASE)))
+    state = MindClusterState(
+        registered=inventory[0] if inventory else None,
+        static_slices=inventory[1] if inventory else (),
+        isolated=(waiting and problems.attempt("metadata.labels", _dotted, waiting)) or 0,
+        labelled="accelerator" in labels,
+        soft_sharing=labels.get("huawei.com/scheduler.chip1softsharedev.enable") == "true",
+        duo=labels.get(hardware.CARD_LABEL) == "card-300i-duo",
+        server_type=labels.get(hardware.SHAPE_LABEL),
+        tree=labels.get("huawei.com/topotree", "default"),
+    )
+    node = Node(
+        name=key.name,
+        labels=labels,
+        ready=next((is_set(one.status) for one in status.conditions if one.type == "Ready"), None),
+        cordoned=is_set(read.spec.unschedulable),
+        taints=tuple(Taint(one.key, one.value, one.effect) for one in read.spec.taints),
+        address=next((one.address for one in status.addresses if one.type == "InternalIP"), None),
+        capacity=capacity,
+        allocatable=allocatable,
+        mindcluster=state,
+        hami=hami.read_state(annotations, capacity, problems),
+    )
+    value = NodeRecord(node, hardware.read_signs(labels, annotations))
+    return {(Section.NODES, key.name): Record(value, problems.found, hami.read_pulse(annotations, node.hami))}
+
+
+def trim_node(raw: Json) -> Json:
+    read = convert(raw, RawNode)
+    status = structs.replace(
+        read.status,
+        conditions=[one for one in read.status.conditions if one.type == "Ready"],
+        addresses=[one for one in read.status.addresses if one.type == "InternalIP"],
+    )
+    return plain(structs.replace(read, metadata=keeping(read.metadata, _is_read), status=status))
+
+
+def _is_read(annotation: str) -> bool:
+    return annotation == INVENTORY or annotation in hardware.ANNOTATIONS or hami.is_node_annotation(annotation)
+
+
+def _inventory(text: str, dynamic: bool) -> tuple[Mask, tuple[StaticSlice, ...]]:
+    return _chips_and_slices(tuple(from_json(text, dict[str, msgspec.Raw])), dynamic)
+
+
+@lru_cache(maxsize=1024)
+def _chips_and_slices(names: tuple[str, ...], dynamic: bool) -> tuple[Mask, tuple[StaticSlice, ...]]:
+    """A split chip appears only through its vNPUs. Dynamic ones come and go with their pods, and the chip stays."""
+    found = sorted(map(device, names), key=lambda one: (one.chip, one.kind))
+    slices = tuple(StaticSlice(one.chip, NPU_PREFIX + one.kind, one.template) for one in found if one.template)
+    return mask_of(one.chip for one in found if dynamic or not one.template), () if dynamic else slices
+
+
+def _dotted(chips: str) -> Mask:
+    return mask_of(map(chip_id, chips.split(".")))

@@ -1,0 +1,157 @@
+"""Pods."""
+
+from functools import lru_cache
+
+from msgspec import Struct, field, structs
+
+from allocator.model.job import VOLCANO_JOB_API
+from allocator.model.pod import Owner, Pod, Remark
+from allocator.model.reason import Json
+from allocator.model.resources import NPU_PREFIX, is_npu
+from allocator.readers.hints import GROUP_NAME, is_hint, pinned_chips, read_hints
+from allocator.readers.objects import Key
+from allocator.readers.podspec import RawSpec, read_spec, trim_spec
+from allocator.readers.schema import Schema, convert, is_set, plain
+from allocator.readers.state import claims, hami
+from allocator.readers.state.components import read_components, trim_components
+from allocator.readers.state.records import SETTINGS, Problems, Record, Records, Section
+from allocator.readers.state.wire import Condition, Int64, Owned, controller_of, keeping, moment
+
+TASK = "volcano.sh/task-spec"
+ROLES = (TASK, "training.kubeflow.org/replica-type", "ray.io/group")
+LEADER_WORKER_SET = "leaderworkerset.sigs.k8s.io/name"
+# For dumps that were stripped of their owner references.
+JOB_LABELS = {
+    "volcano.sh/job-name": ("Job", VOLCANO_JOB_API),
+    "training.kubeflow.org/job-name": ("AscendJob", "mindxdl.gitee.com/v1"),
+}
+ANNOTATIONS = {GROUP_NAME, TASK, hami.CHOSEN_NODE, hami.BIND_PHASE, *claims.SHARE, *claims.CONFIGURATIONS}
+
+
+class Exit(Schema):
+    exit_code: Int64 = 0
+
+
+class ContainerState(Schema):
+    terminated: Exit | None = None
+
+
+class InitStatus(Schema):
+    state: ContainerState | None = None
+
+
+class ContainerStatus(Schema):
+    last_state: ContainerState | None = None
+
+
+class Status(Schema):
+    phase: str = ""
+    conditions: list[Condition] = []
+    init_container_statuses: list[InitStatus] = []
+    container_statuses: list[ContainerStatus] = []
+
+
+class RawPod(Schema):
+    metadata: Owned
+    spec: RawSpec = field(default_factory=RawSpec)
+    status: Status = field(default_factory=Status)
+
+
+class PodRecord(Struct, frozen=True, gc=False):
+    """A pod, but for what only its node and its PodGroup can tell."""
+
+    pod: Pod
+    ledger: tuple[hami.Entry, ...] = ()
+
+
+def read_pod(key: Key, raw: Json) -> Records:
+    read = convert(raw, RawPod)
+    meta, status, spec = read.metadata, read.status, read_spec(read.spec)
+    labels, annotations = meta.labels, meta.annotations
+    hints, node, remark = read_hints(labels, annotations), read.spec.node_name, None
+    if not node:
+        remark = next((_remark(one) for one in status.conditions if _is_refusal(one)), None)
+        if not remark and annotations.get(hami.BIND_PHASE) != "failed":
+            node = annotations.get(hami.CHOSEN_NODE, "")
+
+    problems, held, ledger = Problems(key), None, []
+    if node:
+        for name, text in annotations.items():
+            if word := hami.ledger_word(name):
+                served = annotations.get(NPU_PREFIX + word, "")
+                ledger += problems.attempt(name, hami.read_ledger, text, served, spec) or ()
+        if not ledger:
+            held = problems.attempt("metadata.annotations", claims.read_claims, annotations, spec.npus)
+    elif pinned := pinned_chips(annotations):
+        hints = structs.replace(hints, pinned_chips=pinned)
+
+    inits = [one.state.terminated if one.state else None for one in status.init_container_statuses]
+    pod = Pod(
+        namespace=key.namespace,
+        name=key.name,
+        owner=_owner(meta, key.name),
+        spec=spec,
+        labels=labels,
+        hints=hints,
+        node=node or None,
+        phase=status.phase or ("Running" if read.spec.node_name else "Pending"),
+        group=annotations.get(GROUP_NAME) or None,
+        role=annotations.get(TASK) or next(filter(None, map(labels.get, ROLES)), ""),
+        claims=held[0] if held else (),
+        assigned=held[1] if held else None,
+        created_at=moment(meta.creation_timestamp),
+        deleted_at=moment(meta.deletion_timestamp),
+        initialised=bool(inits) and all(ended and ended.exit_code == 0 for ended in inits),
+        crashed=any(map(_crashed, status.container_statuses)),
+        remark=remark,
+    )
+    records = {(Section.NODES, node): Record(PodRecord(pod, tuple(ledger)), problems.found)}
+    if not spec.npus and not pod.finished and not pod.terminating and (found := read_components(raw)):
+        records[SETTINGS] = Record(found)
+    return records
+
+
+def trim_pod(raw: Json) -> Json:
+    read = convert(raw, RawPod)
+    status = structs.replace(
+        read.status,
+        conditions=[one for one in read.status.conditions if _is_refusal(one)],
+        container_statuses=list(filter(_crashed, read.status.container_statuses)),
+    )
+    spec = trim_spec(read.spec)
+    for place, kept in trim_components(raw).items():
+        spec["containers"][place] |= kept
+    return {"metadata": plain(keeping(read.metadata, is_pod_annotation)), "spec": spec, "status": plain(status)}
+
+
+@lru_cache(maxsize=4096)
+def is_pod_annotation(name: str) -> bool:
+    """Which chips a pod holds is written under the name of their resource."""
+    if name.startswith(NPU_PREFIX):
+        chips = name.removeprefix(NPU_PREFIX).lower().startswith(("ascend", "npu"))
+    else:
+        chips = is_npu(name) and not name.startswith(("hami.io/", "ascend.kubectl."))
+    return chips or name in ANNOTATIONS or is_hint(name) or hami.ledger_word(name) is not None
+
+
+def _owner(meta: Owned, name: str) -> Owner:
+    if group := meta.labels.get(LEADER_WORKER_SET):  # its pods belong to many StatefulSets
+        return Owner("LeaderWorkerSet", group, "leaderworkerset.x-k8s.io/v1")
+    if meta.owner_references and (owner := controller_of(meta)):
+        return owner
+    for label, (kind, version) in JOB_LABELS.items():
+        if job := meta.labels.get(label):
+            return Owner(kind, job, version)
+    return Owner("Pod", name, "v1")
+
+
+def _is_refusal(condition: Condition) -> bool:
+    return condition.type == "PodScheduled" and not is_set(condition.status)
+
+
+def _remark(condition: Condition) -> Remark:
+    return Remark("pod", condition.reason, condition.message, moment(condition.last_transition_time))
+
+
+def _crashed(status: ContainerStatus) -> bool:
+    return bool(status.last_state and status.last_state.terminated and status.last_state.terminated.exit_code)

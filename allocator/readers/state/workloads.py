@@ -1,0 +1,164 @@
+"""Jobs and their PodGroups, and the queues, quotas and namespaces that they live in."""
+
+import re
+
+from msgspec import field, structs
+
+from allocator.model.cluster import Queue, Quota
+from allocator.model.pod import Owner, Remark
+from allocator.model.reason import Json
+from allocator.model.resources import Resources
+from allocator.model.workload import PodGroup
+from allocator.readers.hints import QUEUE_NAME, is_hint, read_hints
+from allocator.readers.jobs import read_job, trim_job_spec
+from allocator.readers.objects import Key
+from allocator.readers.podspec import Present
+from allocator.readers.quantity import Quantity
+from allocator.readers.schema import Count, Schema, convert, is_set, plain
+from allocator.readers.state.pods import is_pod_annotation
+from allocator.readers.state.records import Record, Records, Section
+from allocator.readers.state.wire import (
+    Annotations,
+    Condition,
+    Labelled,
+    Owned,
+    amounts,
+    controller_of,
+    keeping,
+    moment,
+)
+
+QUOTA_PREFIX = re.compile(r"^(?:requests|limits)\.")
+
+
+class GroupSpec(Schema):
+    min_member: Count = 1
+    queue: str = ""
+    min_resources: dict[str, Quantity] = {}
+
+
+class GroupStatus(Schema):
+    phase: str = ""
+    conditions: list[Condition] = []
+
+
+class RawGroup(Schema):
+    metadata: Owned
+    spec: GroupSpec = field(default_factory=GroupSpec)
+    status: GroupStatus = field(default_factory=GroupStatus)
+
+
+class QueueSpec(Schema):
+    weight: Count = 1
+    capability: dict[str, Quantity] = {}
+
+
+class QueueStatus(Schema):
+    state: str = ""
+
+
+class RawQueue(Schema):
+    spec: QueueSpec = field(default_factory=QueueSpec)
+    status: QueueStatus = field(default_factory=QueueStatus)
+
+
+class QuotaSpec(Schema):
+    hard: dict[str, Quantity] = {}
+    scopes: list[str] = []
+    scope_selector: Present | None = None
+
+
+class QuotaStatus(Schema):
+    used: dict[str, Quantity] = {}
+
+
+class RawQuota(Schema):
+    spec: QuotaSpec = field(default_factory=QuotaSpec)
+    status: QuotaStatus = field(default_factory=QuotaStatus)
+
+
+class RawNamespace(Schema):
+    metadata: Labelled
+
+
+def read_group(key: Key, raw: Json) -> Records:
+    read = convert(raw, RawGroup)
+    meta, refusal = read.metadata, next(iter(_refusals(read.status)), None)
+    group = PodGroup(
+        namespace=key.namespace,
+        name=key.name,
+        owner=controller_of(meta) or Owner("PodGroup", key.name),
+        queue=read.spec.queue or "default",
+        min_member=read.spec.min_member,
+        min_resources=amounts(read.spec.min_resources, "spec.minResources"),
+        phase=read.status.phase or "Pending",
+        hints=read_hints(meta.labels, meta.annotations),
+        created_at=moment(meta.creation_timestamp),
+        remark=Remark("podgroup", refusal.reason, refusal.message) if refusal else None,
+    )
+    return {(Section.GROUPS, key.path): Record(group)}
+
+
+def trim_group(raw: Json) -> Json:
+    read = convert(raw, RawGroup)
+    status = structs.replace(read.status, conditions=_refusals(read.status))
+    return plain(structs.replace(read, metadata=keeping(read.metadata, is_hint), status=status))
+
+
+def _refusals(status: GroupStatus) -> list[Condition]:
+    """Volcano stamps the condition anew in every cycle, and leaves it in place once the job runs."""
+    if status.phase in ("Running", "Completed"):
+        return []
+    refusals = (one for one in status.conditions if one.type == "Unschedulable" and is_set(one.status))
+    return [structs.replace(one, last_transition_time=None) for one in refusals]
+
+
+def read_queue(key: Key, raw: Json) -> Records:
+    read = convert(raw, RawQueue)
+    capability = amounts(read.spec.capability, "spec.capability")
+    return {
+        (Section.QUEUES, key.name): Record(Queue(key.name, read.spec.weight, capability, read.status.state or "Open"))
+    }
+
+
+def read_quota(key: Key, raw: Json) -> Records:
+    read = convert(raw, RawQuota)
+    if read.spec.scopes or read.spec.scope_selector:  # it binds only some pods, and Ringside cannot tell which
+        return {}
+    hard, used = _limits(read.spec.hard, "spec.hard"), _limits(read.status.used, "status.used")
+    return {(Section.QUOTAS, key.path): Record(Quota(key.namespace, key.name, hard, used))}
+
+
+def _limits(raw: dict[str, Quantity], path: str) -> Resources:
+    """`requests.cpu` is counted in the units of `cpu`."""
+    return Resources({name: sum(amounts({QUOTA_PREFIX.sub("", name): raw[name]}, path).values()) for name in raw})
+
+
+def read_namespace(key: Key, raw: Json) -> Records:
+    return {(Section.NAMESPACES, key.name): Record(convert(raw, RawNamespace).metadata.labels)}
+
+
+def read_declared(key: Key, raw: Json) -> Records:
+    job = read_job(raw)
+    return {(Section.DECLARED, key.path): Record(job)} if job.npu_roles else {}
+
+
+def trim_declared(raw: Json) -> Json:
+    meta = convert(raw.get("metadata"), Annotations, "metadata")
+    return {"metadata": plain(keeping(meta, is_hint)), "spec": _allowed(trim_job_spec(raw))}
+
+
+def _allowed(value: Json) -> Json:
+    """A job's spec without its plugins' arguments, or the annotations on its templates that are not read."""
+    kept: Json = {}
+    for name, item in value.items():
+        if name == "annotations" and isinstance(item, dict):
+            item = {key: text for key, text in item.items() if key == QUEUE_NAME or is_pod_annotation(key)}
+        elif name == "plugins" and isinstance(item, dict):
+            item = {plugin: [] for plugin in item}
+        elif isinstance(item, dict):
+            item = _allowed(item)
+        elif isinstance(item, list):
+            item = [_allowed(one) if isinstance(one, dict) else one for one in item]
+        kept[name] = item
+    return kept
