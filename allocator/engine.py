@@ -12,7 +12,7 @@ from allocator.kube.limits import Queues
 from allocator.kube.preemption import preemption_warnings
 from allocator.kube.summary import explain_blocker, summarise
 from allocator.model.cluster import Cluster
-from allocator.model.job import Job
+from allocator.model.job import Job, Role
 from allocator.model.plan import Plan, Verdict
 from allocator.schedulers.routing import policy_for
 
@@ -33,7 +33,7 @@ class Engine:
 
     def placer(self, job: Job) -> Placer | Attempt:
         """What places the job, or the verdict on one that is never tried on a node."""
-        shape = shape_of(job)
+        shape = shape_of(job, self.board.repelling)
         placer = self._placers.pop(shape, None) or self._prepare(job)
         self._placers[shape] = placer
         if len(self._placers) > REMEMBERED_SHAPES:
@@ -55,10 +55,16 @@ class Engine:
         return Queues(self.board)
 
 
-def shape_of(job: Job) -> Hashable:
-    """All that decides where a job goes."""
-    roles = tuple(replace(role, labels=frozenset(role.labels.items())) for role in job.roles)
-    return replace(job, name=job.name if job.previous else "", roles=roles, previous=tuple(p.key for p in job.previous))
+def shape_of(job: Job, repelling: bool) -> Hashable:
+    """All that decides where a job goes. Its labels count only for affinity: its own, or a `repelling` pod's."""
+
+    def labels(role: Role) -> Hashable:
+        spec = role.spec
+        matter = repelling or spec.pod_affinity or spec.pod_anti_affinity or spec.preferred_pods
+        return frozenset(role.labels.items()) if matter else None
+
+    roles = tuple(replace(role, labels=labels(role)) for role in job.roles)
+    return replace(job, name="", roles=roles, previous=tuple(pod.key for pod in job.previous))
 
 
 def plan(cluster: Cluster, job: Job) -> Plan:

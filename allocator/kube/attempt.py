@@ -1,7 +1,7 @@
 """One scheduling attempt: a job's pods go one at a time, each to the best node, with no backtracking."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from allocator.kube.board import Board
 from allocator.kube.field import Field
 from allocator.kube.limits import Cap, Queues, Quotas, quota_charge
-from allocator.kube.policy import Grant, Policy
+from allocator.kube.policy import UNLIMITED, Grant, Policy
 from allocator.model.job import Job, Member, Role
 from allocator.model.node import Node
 from allocator.model.plan import Placement, Score, Verdict
@@ -32,7 +32,7 @@ class Attempt(Struct):
     policy: Policy
     verdict: Verdict = Verdict.UNSCHEDULABLE
     placements: list[Placement] = []  # emptied if the job is not placed
-    attempted: int = 0
+    seated: list[Member] = []  # the pods that found a place, even if the gang then failed
     blocker: Reason | None = None  # what stopped the first pod that has no place
     blocked: Role | None = None  # that pod's role, where no node could take it
     # Kept only for an attempt that is to be explained:
@@ -41,6 +41,10 @@ class Attempt(Struct):
     rivals: int = 0
     refusals: Mapping[str, Reason] = {}
     near_misses: tuple[str, ...] = ()  # the refused nodes that have the chips
+
+    @property
+    def attempted(self) -> int:
+        return len(self.seated)
 
 
 class Placer:
@@ -57,7 +61,8 @@ class Placer:
         self.costs = {id(role): self._cost(role) for role in self.roles}
 
     def place(self, job: Job, explain: bool = False) -> Attempt:
-        """`job` differs from the policy's in name alone. Unless it is placed, the board is left as it was."""
+        """`job` has the shape of the policy's. Unless it is placed, the board is left as it was."""
+        self.labels = {id(ours): theirs.labels for ours, theirs in zip(self.roles, job.roles, strict=True)}
         job = replace(job, roles=self.roles)
         attempt = Attempt(self.policy)
         self.policy.begin(self.board)
@@ -67,8 +72,7 @@ class Placer:
 
         held_back, caps = self._admit(job), self._caps(job)
         waiting = self._bind_all(job, attempt, caps, explain)
-        attempt.attempted = len(attempt.placements)
-        if not self._enough(job, attempt.placements):
+        if not self.enough(job, attempt.seated):
             # A queue that is too small is the lesser obstacle when no node has room either.
             attempt.blocker = attempt.blocker if attempt.blocked else held_back or attempt.blocker or NO_NODE()
         elif refusal := held_back or self.policy.admit(self.board, attempt.placements):
@@ -88,6 +92,30 @@ class Placer:
         else:
             field = self.fields[id(role)] = Field(self.board, self.policy, role, self.crowd)
         return field
+
+    def order(self, job: Job) -> list[Member]:
+        """Volcano goes by the number that ends a pod's name; other schedulers take pods as they are made."""
+        members = list(job.members())
+        return sorted(members, key=lambda member: member.index) if self.policy.volcano else members
+
+    def enough(self, job: Job, members: Sequence[Member]) -> bool:
+        """Whether the job starts with these pods."""
+        if not self.policy.volcano:
+            return any(member.role.spec.npus for member in members)
+        if len(members) < max(self.policy.gang, 1):
+            return False
+        # A Volcano Job's tasks have minimums of their own, which count once the gang is large enough to hold them.
+        minimums = {r.name: r.count if r.min_available is None else r.min_available for r in job.roles}
+        if not job.is_volcano_job or self.policy.gang < sum(minimums.values()):
+            return True
+        placed = Counter(member.role.name for member in members)
+        return all(placed[name] >= minimum for name, minimum in minimums.items())
+
+    def allowance(self, role: Role) -> int:
+        """How many more such pods the queue and the namespace's quota would let in."""
+        cost = self.costs[id(role)]
+        caps = self._caps(replace(self.policy.job, roles=(replace(role, count=UNLIMITED),)))
+        return min((cap.spare // cost[cap.resource] for cap in caps if cost[cap.resource]), default=UNLIMITED)
 
     def _admit(self, job: Job) -> Reason | None:
         if self.queues is None:
@@ -113,9 +141,7 @@ class Placer:
 
     def _bind_all(self, job: Job, attempt: Attempt, caps: list[Cap], explain: bool) -> list[Pod]:
         """Returns the pods that reserve a node and wait for it."""
-        members = list(job.members())
-        if self.policy.volcano:
-            members.sort(key=lambda member: member.index)
+        members = self.order(job)
         first_npu = next((member for member in members if member.role.spec.npus), None)
         if self.policy.lays_out and first_npu:
             field = self.field(first_npu.role)
@@ -163,6 +189,7 @@ class Placer:
                 attempt.blocker = attempt.blocker or WAITS(node=node.name)
             else:
                 attempt.placements.append(Placement(pod, grant.why))
+                attempt.seated.append(member)
         return waiting
 
     def _record(self, attempt: Attempt, field: Field, member: Member) -> None:
@@ -179,7 +206,7 @@ class Placer:
             member.name,
             job.owner,
             role.spec,
-            role.labels,
+            self.labels[id(role)],
             hints=grant.hints.over(role.hints) if grant.hints else role.hints,
             node=node.name,
             group=job.name if volcano else None,
@@ -192,18 +219,6 @@ class Placer:
             self.crowd[node.name] += 1
         self.board.put(node.bind(pod))
         return pod
-
-    def _enough(self, job: Job, placements: list[Placement]) -> bool:
-        if not self.policy.volcano:
-            return any(placement.pod.spec.npus for placement in placements)
-        if len(placements) < max(self.policy.gang, 1):
-            return False
-        # A Volcano Job's tasks have minimums of their own, which count once the gang is large enough to hold them.
-        minimums = {r.name: r.count if r.min_available is None else r.min_available for r in job.roles}
-        if not job.is_volcano_job or self.policy.gang < sum(minimums.values()):
-            return True
-        placed = Counter(placement.pod.role for placement in placements)
-        return all(placed[name] >= minimum for name, minimum in minimums.items())
 
     def _settle(self, job: Job, attempt: Attempt, waiting: list[Pod]) -> None:
         self.board.release(waiting)

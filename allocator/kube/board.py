@@ -18,10 +18,12 @@ class Board:
         self.nodes = dict(cluster.nodes)
         self.groups: dict[str, PodGroup] = dict(cluster.groups)
         self.log: list[str] = []
+        self.repelling = any(node.usage.repels for node in cluster.nodes.values())  # some pod has had anti-affinity
 
     def put(self, node: Node) -> None:
         self.nodes[node.name] = node
         self.log.append(node.name)
+        self.repelling |= node.usage.repels
 
     def changed_since(self, mark: int) -> Collection[str]:
         """`mark` is the log's length at the last look."""

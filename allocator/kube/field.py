@@ -3,7 +3,7 @@
 from bisect import bisect_left, insort
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
-from functools import cache
+from functools import cache, partial
 from typing import TypeVar
 
 from msgspec import Struct
@@ -53,6 +53,7 @@ class Field:
         self.neighbours = Neighbours(board.start, policy.job.namespace, role)
         self.entry = cache(self._entry)
         self.overbooked = cache(filters.overbooked)
+        self.pods_by_count = cache(partial(filters.pods_by_count, self.requests))
         self.mark = len(board.log)
         self._meet(board.nodes.values())
         self._judge_all()
@@ -85,6 +86,19 @@ class Field:
 
     def refusals(self) -> dict[str, Reason]:
         return {name: answer for name, answer in self.answers.items() if isinstance(answer, Reason)}
+
+    def room(self, node: Node) -> int | None:
+        """How many more pods the node would take, or None if only placing them can tell."""
+        entry, spec = self._judge(node), self.role.spec
+        if isinstance(entry, Reason):
+            return 0
+        chips = self.policy.room(node, self.role)
+        if chips is None or spec.host_ports or spec.pod_affinity or spec.pod_anti_affinity:
+            return None
+        now, later = self.pods_by_count(node.usage, node.allocatable)
+        # A pod that waits for a node keeps winning it, and so blocks all that come after.
+        blocks = min(chips, later) > now and self.policy.volcano and not self.policy.prefers_idle
+        return None if blocks else min(chips, now)
 
     def near_misses(self) -> tuple[str, ...]:
         """The nodes of the right kind that have the chips, and are refused for something else."""

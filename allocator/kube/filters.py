@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from allocator.kube.policy import UNLIMITED
 from allocator.model.job import Role
 from allocator.model.node import Node
 from allocator.model.reason import Cause, Code, Reason
@@ -124,6 +125,17 @@ def room(requests: Resources, usage: Usage, allocatable: Resources, may_wait: bo
             return TOO_SMALL(resource=resource, needed=needed, allocatable=in_units(resource, allocatable[resource]))
         return SHORT_OF.get(resource, SHORT)(resource=resource, needed=needed, free=in_units(resource, max(idle, 0)))
     return waits
+
+
+def pods_by_count(requests: Resources, usage: Usage, allocatable: Resources) -> tuple[int, int]:
+    """How many such pods the node's resources hold now, and once its terminating pods are gone."""
+    slots = allocatable[PODS] - usage.pods if PODS in allocatable else UNLIMITED
+    now = later = slots
+    for resource, amount in requests.items():
+        if amount:
+            idle = allocatable[resource] - usage.requested[resource]
+            now, later = min(now, idle // amount), min(later, (idle + usage.releasing[resource]) // amount)
+    return max(now, 0), max(later, 0)
 
 
 def port_clash(ports: tuple[HostPort, ...], node: Node) -> Reason | None:

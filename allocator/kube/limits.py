@@ -60,8 +60,12 @@ class Cap(Struct, frozen=True):
     code: Code
     about: tuple[tuple[str, str], ...]
 
+    @property
+    def spare(self) -> int:
+        return max(int(self.limit + SLACK - self.used), 0)
+
     def refuse(self, more: int) -> Reason | None:
-        if not more or self.used + more <= self.limit + SLACK:
+        if more <= self.spare:
             return None
         unit = self.resource.removeprefix("requests.").removeprefix("limits.")
         limit, wanted = in_units(unit, int(self.limit + SLACK)), in_units(unit, self.used + more)

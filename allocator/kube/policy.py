@@ -48,6 +48,7 @@ class NodeOrder(Struct, frozen=True):
 VOLCANO_ORDER = NodeOrder()
 KUBERNETES_ORDER = NodeOrder(affinity=2, taints=3, relative_affinity=True)
 NO_PREFERENCE = Offer()
+UNLIMITED = 1 << 40  # room that only the counts of resources limit
 
 
 class Policy(ABC):
@@ -65,9 +66,6 @@ class Policy(ABC):
     node_order: NodeOrder | None = None
     late_refusals: frozenset[str] = frozenset()  # the codes that `judge` gives only to nodes that have the chips
     lays_out = False  # see `lay_out`
-    # How many pods a node takes does not depend on the other nodes, nor on how the pods are split into attempts.
-    # `capacity` then counts each kind of node once.
-    node_by_node = True
 
     def __init__(self, cluster: Cluster, job: Job) -> None:
         self.cluster, self.job = cluster, job
@@ -120,6 +118,14 @@ class Policy(ABC):
         """Say what is short across the cluster, when most nodes fell out for `reason`, which is one of the policy's.
 
         `nodes` are those that are open to the role and of the right kind, as they were before the attempt.
+        """
+        return None
+
+    def room(self, node: Node, role: Role) -> int | None:
+        """How many such pods the chips of a feasible node would take in all, over as many attempts as it needs.
+
+        None where that depends on other nodes or on how the pods are split into attempts: `capacity` then places
+        one copy after another.
         """
         return None
 

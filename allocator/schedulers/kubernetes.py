@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from allocator.kube.filters import SHORT
-from allocator.kube.policy import KUBERNETES_ORDER, NO_PREFERENCE, VOLCANO_ORDER, Grant, Offer, Policy
+from allocator.kube.policy import KUBERNETES_ORDER, NO_PREFERENCE, UNLIMITED, VOLCANO_ORDER, Grant, Offer, Policy
 from allocator.kube.shortage import chip_shortage
 from allocator.model.cluster import Cluster
 from allocator.model.job import Job, Member, Role
@@ -42,6 +42,9 @@ class ByCount(Policy):
             if amount > node.idle(resource) + (node.usage.releasing[resource] if self.volcano else 0):
                 return SHORT(resource=resource, needed=str(amount), free=str(max(node.idle(resource), 0)))
         return NO_PREFERENCE
+
+    def room(self, node: Node, role: Role) -> int:
+        return UNLIMITED
 
     def assign(self, node: Node, member: Member, rivals: int) -> Grant:
         return Grant(

@@ -22,7 +22,7 @@ from allocator.model.words import gettext_noop as _
 from allocator.schedulers.mindcluster.base import NO_LIST, NPU_WEIGHT, MindCluster
 from allocator.schedulers.mindcluster.flat import FILL
 from allocator.schedulers.mindcluster.stock import reports_of
-from allocator.schedulers.mindcluster.vchips import DOWNGRADES, template_for, tightest, vchips
+from allocator.schedulers.mindcluster.vchips import DOWNGRADES, room_for, template_for, tightest, vchips
 
 TRAINING = (Family.A1, Family.A2, Family.A3)
 FAMILIES = {
@@ -97,7 +97,6 @@ class Cut(Struct, frozen=True):
 
 class DynamicVnpus(MindCluster):
     name = "dynamic-vnpu"
-    node_by_node = False  # a node keeps to one template within an attempt
 
     def __init__(self, cluster: Cluster, job: Job, resource: str, route: Reason) -> None:
         super().__init__(cluster, job, resource, route)
@@ -152,6 +151,15 @@ class DynamicVnpus(MindCluster):
                 return Grant(grant.claims, (DOWNGRADED(node=node.name, wanted=wanted, template=template), *grant.why))
         return grant
 
+    def room(self, node: Node, role: Role) -> int | None:
+        bench, (size, level, dvpp) = self._bench(node), self._ask(role)
+        if isinstance(bench, Reason):
+            return 0
+        template = template_for(bench.model, size, level, dvpp)
+        if template and template.name in DOWNGRADES and (self.job.npu_pods > 1 or bench.cutting):
+            return None  # a node keeps to one template at a time, so it matters when the downgrades begin
+        return room_for(bench.model, vchips(bench.model, bench.chips, bench.claims), size, template)
+
     def warnings(self, placements: Sequence[Placement]) -> Iterator[Reason]:
         yield from super().warnings(placements)
         if len(names := Counter(model.name for model in self.models)) > 1:
@@ -175,19 +183,20 @@ class DynamicVnpus(MindCluster):
             return None
         return NO_TEMPLATE(model=model.name, size=size, level=level, dvpp=dvpp)
 
-    def _cut_on(self, node: Node, role: Role) -> Cut:
+    def _bench(self, node: Node) -> Bench | Reason:
         if node.hardware is None or node.hardware.model.family not in self.families:
-            return Cut(OTHER_FAMILY(family=self.job.hints.chip_family))
+            return OTHER_FAMILY(family=self.job.hints.chip_family)
         report = reports_of(node, self.settings).devices
         if report is None or node.mindcluster.registered is None:
-            return Cut(NO_LIST())
+            return NO_LIST()
         claims = tuple(claim for pod in node.live_pods for claim in pod.claims)
-        cutting = {claim.template for claim in claims if claim.template and not claim.confirmed}
-        chips = node.hardware.chips & ~report.unhealthy
-        cutting |= self.fresh.get(node.name, set())
-        return self._cut(
-            Bench(node.hardware.model, chips, claims, frozenset(cutting), node.idle(NPU_CORE)), *self._ask(role)
-        )
+        waiting = (claim.template for claim in claims if claim.template and not claim.confirmed)
+        cutting = frozenset(waiting).union(self.fresh.get(node.name, ()))
+        return Bench(node.hardware.model, node.hardware.chips & ~report.unhealthy, claims, cutting, node.idle(NPU_CORE))
+
+    def _cut_on(self, node: Node, role: Role) -> Cut:
+        bench = self._bench(node)
+        return Cut(bench) if isinstance(bench, Reason) else self._cut(bench, *self._ask(role))
 
     def _cut_from(self, bench: Bench, size: int, level: str, dvpp: str) -> Cut:
         model = bench.model

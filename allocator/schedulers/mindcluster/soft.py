@@ -9,7 +9,7 @@ from allocator.kube.board import Board
 from allocator.kube.policy import Grant, Offer
 from allocator.model.cluster import Cluster
 from allocator.model.job import Job, Member, Role
-from allocator.model.masks import has, ids
+from allocator.model.masks import ids
 from allocator.model.node import Node
 from allocator.model.plan import Placement
 from allocator.model.pod import Claim
@@ -64,7 +64,6 @@ class Load(Struct, frozen=True):
 
 class SoftShares(MindCluster):
     name = "soft-share"
-    node_by_node = False  # every node must have room for the whole job
 
     def __init__(self, cluster: Cluster, job: Job, resource: str, route: Reason) -> None:
         super().__init__(cluster, job, resource, route)
@@ -94,6 +93,15 @@ class SoftShares(MindCluster):
         share = self._share_on(node) if member.role.spec.npus else (Offer(), Grant())
         self.before.setdefault(node.name, node)
         return share if isinstance(share, Reason) else share[1]
+
+    def room(self, node: Node, role: Role) -> int | None:
+        stock = stock_of(node, self.resource, self.settings)
+        if self.job.npu_pods > 1 or self.size_of(role) != self.ask.cores or not (stock and node.hardware):
+            return None  # each node must have room for the whole job, so the order of the pods matters
+        loads, memory = _loads(tuple(c for pod in node.live_pods for c in pod.claims)), node.hardware.model.memory_mb
+        if stock.idle < sum(SHARES_PER_CHIP - loads.get(chip, Load()).cores for chip in ids(stock.free)):
+            return None  # the node would turn unstable on the way
+        return sum(map(min, self._counts(stock, memory or 0, loads)))
 
     def warnings(self, placements: Sequence[Placement]) -> Iterator[Reason]:
         yield from super().warnings(placements)
@@ -130,7 +138,9 @@ class SoftShares(MindCluster):
         fitting = [chip for chip, load in roomy.items() if chip not in loads or load.policy == ask.policy]
         if not fitting or idle < ask.cores:
             return NO_SHARE(policy=ask.policy, cores=ask.cores, memory=ask.memory_mb)
-        if (room := self._room(stock, memory, _loads(earlier))) < self.job.npu_pods:
+        # Cores and memory are counted apart, which can promise more than fits.
+        room = min(map(sum, zip(*self._counts(stock, memory, _loads(earlier)), strict=True)), default=0)
+        if room < self.job.npu_pods:
             return NOT_WHOLE_JOB(room=room, pods=self.job.npu_pods)
         if free > idle:
             return UNSTABLE(idle=idle, free=free)
@@ -143,13 +153,14 @@ class SoftShares(MindCluster):
         part = (FILL.name, len(loads)) if fullest is None else (FIT.name, SHARES_PER_CHIP + fullest + ask.cores)
         return npu_offer([(part[0], LIMIT * part[1])]), Grant((claim,), (why,))
 
-    def _room(self, stock: Stock, memory: int, loads: dict[int, Load]) -> int:
-        """Counted by cores and by memory apart, which can promise more than fits."""
-        ask = self.ask
-        ours = [Load()] * len(set(ids(stock.free)) - loads.keys())
-        ours += [load for chip, load in loads.items() if has(stock.free, chip) and load.policy == ask.policy]
-        by_cores = sum(max(SHARES_PER_CHIP - load.cores, 0) // ask.cores for load in ours)
-        return min(by_cores, sum(max(memory - load.memory_mb, 0) // ask.memory_mb for load in ours))
+    def _counts(self, stock: Stock, memory: int, loads: dict[int, Load]) -> list[tuple[int, int]]:
+        """For each chip that the job may use, the pods that it would hold by cores and by memory."""
+        ask, empty = self.ask, Load(policy=self.ask.policy)
+        ours = [load for chip in ids(stock.free) if (load := loads.get(chip, empty)).policy == ask.policy]
+        return [
+            (max(SHARES_PER_CHIP - load.cores, 0) // ask.cores, max(memory - load.memory_mb, 0) // ask.memory_mb)
+            for load in ours
+        ]
 
 
 def _loads(claims: tuple[Claim, ...]) -> dict[int, Load]:

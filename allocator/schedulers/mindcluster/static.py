@@ -2,7 +2,7 @@
 
 import re
 
-from allocator.kube.policy import Grant, Offer
+from allocator.kube.policy import UNLIMITED, Grant, Offer
 from allocator.model.job import Member, Role
 from allocator.model.node import Node
 from allocator.model.reason import Cause, Code, Reason
@@ -38,6 +38,9 @@ class StaticVnpus(MindCluster):
     def offer(self, node: Node, role: Role) -> Offer | Reason:
         taken = (resource for resource in role.spec.requests.npus if node.idle(resource) < 1)
         return next((NONE_IDLE(resource=resource) for resource in taken), Offer())
+
+    def room(self, node: Node, role: Role) -> int:
+        return UNLIMITED
 
     def assign(self, node: Node, member: Member, rivals: int) -> Grant:
         return Grant(why=tuple(KUBELET_PICKS(idle=node.idle(resource)) for resource in member.role.spec.requests.npus))

@@ -1,8 +1,10 @@
 """Chips that are cut into vNPUs on demand: which template a request means, and which chip has room for it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from allocator.model.catalogue import ChipModel, Family, Template
 from allocator.model.masks import Mask, ids
@@ -26,7 +28,7 @@ GROUP_LIMITS_310P = {4: 3, 2: 4}  # by cores: a slice is barred once running one
 UNUSABLE = "vir03_1c_8g"  # it exists, but fails the scheduler's validation
 
 
-class VChip(Struct, frozen=True):
+class VChip(Struct, frozen=True, cache_hash=True):
     id: int
     free_cores: int
     free_cpus: int
@@ -49,10 +51,11 @@ def vchips(model: ChipModel, chips: Mask, claims: Iterable[Claim]) -> list[VChip
     held: dict[int, list[Claim]] = {chip: [] for chip in ids(chips)}
     for claim in claims:
         held.get(claim.chip, []).append(claim)
-    return [_vchip(model, chip, ours) for chip, ours in held.items()]
+    return [_vchip(model, chip, tuple(ours)) for chip, ours in held.items()]
 
 
-def _vchip(model: ChipModel, chip: int, claims: list[Claim]) -> VChip:
+@lru_cache(maxsize=8192)
+def _vchip(model: ChipModel, chip: int, claims: tuple[Claim, ...]) -> VChip:
     everything = Template("", 0, model.cores or 0, model.cpus or 0)
     sizes = [model.template(claim.template or "") or everything for claim in claims]
     return VChip(
@@ -79,3 +82,21 @@ def tightest(model: ChipModel, chips: Iterable[VChip], template: Template) -> VC
         and (most_groups is None or chip.groups < most_groups)
     )
     return min(fitting, key=lambda chip: (chip.free_cores, chip.free_cpus), default=None)
+
+
+def room_for(model: ChipModel, chips: Sequence[VChip], cores: int, template: Template | None) -> int:
+    """How many pods the chips take one after another: of the template and then its downgrade, or of whole chips."""
+    if template:
+        return sum(_slices_in(model, chip, template) for chip in chips)
+    return sum(not chip.used for chip in chips) * (model.cores or 0) // cores
+
+
+@lru_cache(maxsize=8192)
+def _slices_in(model: ChipModel, chip: VChip, template: Template) -> int:
+    if tightest(model, [chip], template) is None:
+        smaller = model.template(DOWNGRADES.get(template.name, ""))
+        return _slices_in(model, chip, smaller) if smaller else 0
+    cores, cpus = chip.free_cores - template.cores, chip.free_cpus - template.cpus
+    return 1 + _slices_in(
+        model, replace(chip, free_cores=cores, free_cpus=cpus, dvpp=chip.dvpp | {template.dvpp}), template
+    )

@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache, lru_cache
 
+from msgspec.structs import replace
+
 from allocator.kube.board import Board
 from allocator.kube.policy import Grant, Offer, Rank
 from allocator.kube.shortage import chip_shortage
@@ -82,10 +84,10 @@ class WholeChips(MindCluster):
         self.rule, self.fabric = rule, fabric
         self.name = fabric.name if fabric else rule.name
         self.admits_by_queue = not self.settings.force_enqueue
-        self.lays_out, self.node_by_node = fabric is not None, fabric is None
+        self.lays_out = fabric is not None
         self.several_pods = job.npu_pods > 1
         self.seats: Sequence[Seat | None] = ()
-        self._pick, self._offer = cache(self._pick_from), cache(self._offer_from)
+        self._pick, self._offer, self._room = cache(self._pick_from), cache(self._offer_from), cache(self._room_in)
 
     def unsupported(self) -> Reason | None:
         return self.fabric.unsupported() if self.fabric else None
@@ -117,6 +119,10 @@ class WholeChips(MindCluster):
         seats = self.fabric.lay_out(eligible, cluster)
         self.seats = () if isinstance(seats, Reason) else seats
         return seats if isinstance(seats, Reason) else None
+
+    def room(self, node: Node, role: Role) -> int | None:
+        stock = stock_of(node, self.resource, self.settings)
+        return self._room(self.size_of(role), stock) if stock else 0
 
     def copies(self, eligible: Sequence[Node], cluster: Cluster) -> int | None:
         return self.fabric.copies(eligible, cluster) if self.fabric else None
@@ -190,6 +196,10 @@ class WholeChips(MindCluster):
     def _avoids_network_faults(self, picking: bool) -> bool:
         avoids = self.fabric.avoids_network_faults(picking) if self.fabric else None
         return self.rule.avoids_network_faults and self.several_pods if avoids is None else avoids
+
+    def _room_in(self, size: int, stock: Stock) -> int:
+        pick = self._pick(size, stock, self._avoids_network_faults(picking=False))
+        return 0 if isinstance(pick, Reason) else 1 + self._room(size, replace(stock, free=stock.free & ~pick.chips))
 
     def _offer_from(self, size: int, stock: Stock) -> Offer | Reason:
         free = stock.free.bit_count()

@@ -1,0 +1,57 @@
+"""How many copies of a job fit, one after another."""
+
+from collections.abc import Hashable
+from itertools import count
+
+from msgspec.structs import replace
+
+from allocator.engine import Engine
+from allocator.kube.attempt import Placer
+from allocator.model.cluster import Cluster
+from allocator.model.job import Job, Role
+from allocator.model.plan import Verdict
+
+
+def capacity(cluster: Cluster, job: Job) -> int:
+    """What planning the job again and again would give. A last copy that starts in part counts."""
+    engine = Engine(cluster)
+    placer = engine.placer(job)
+    if not isinstance(placer, Placer):
+        return 0
+    # Counted before the first copy is placed, and trusted only if it is: that copy meets every other rule.
+    counted = _count(placer, job)
+    for copy in count():
+        if placer.place(replace(job, name=f"{job.name}-copy{copy}")).verdict is not Verdict.PLACED:
+            break
+        if counted is not None:
+            return counted
+    return copy
+
+
+def demand_of(role: Role) -> Hashable:
+    """Roles with one demand are interchangeable, as a master and its workers often are."""
+    containers = tuple(replace(container, name="") for container in role.spec.containers)
+    return replace(role.spec, containers=containers), replace(role.hints, replica_type=None, rank=None), role.node_name
+
+
+def _count(placer: Placer, job: Job) -> int | None:
+    """Where all pods are alike and nodes do not affect each other, copies follow from each node's room."""
+    roles = [role for role in placer.roles if role.count]
+    if len(set(map(demand_of, roles))) > 1:
+        return None
+    policy, field = placer.policy, placer.field(roles[0])
+    if field.neighbours.keys and len(roles) > 1:
+        return None  # a running pod may repel one role alone
+    policy.begin(placer.board)
+    eligible, rooms = field.eligible(), []
+    for node in eligible:
+        if (room := field.room(node)) is None:
+            return None
+        rooms.append(room)
+    allowed = placer.allowance(roles[0])
+
+    if policy.lays_out:
+        copies = policy.copies(eligible, placer.board.start) if set(rooms) == {1} else None
+        return copies if copies is not None and copies * job.size <= allowed else None
+    whole, rest = divmod(min(sum(rooms), allowed), job.size)
+    return whole + placer.enough(job, placer.order(job)[:rest])

@@ -1,0 +1,135 @@
+"""What can start now, for each thing that the cluster offers, and who uses how much of their quota."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from math import isinf
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from allocator.engine import Engine
+from allocator.kube.attempt import Placer
+from allocator.kube.limits import capability_of
+from allocator.model.cluster import Cluster
+from allocator.model.job import Job
+from allocator.model.reason import Json
+from allocator.model.resources import is_npu
+from allocator.readers.jobs import read_jobs
+from allocator.whatif.capacity import capacity
+from allocator.whatif.offers import Offer, Size, offers
+
+Progress = Callable[[float], None]  # told the part that is done, from 0 to 1; it may raise to stop the work
+
+
+class Room(Struct, frozen=True):
+    size: Size
+    pods: int | None  # None: the scheduler refuses this size
+
+
+class Stocktake(Struct, frozen=True):
+    offer: Offer
+    rooms: tuple[Room, ...]
+    gang: Room  # the most pods of the largest valid size that can start as one job
+
+    def as_dict(self) -> Json:
+        def room(one: Room) -> Json:
+            size = one.size
+            return {"size": size.key, "label": size.label(), "resources": dict(size.resources), "pods": one.pods}
+
+        offer = self.offer
+        return {
+            "key": offer.key,
+            "label": offer.label(),
+            "product": offer.product,
+            "model": offer.model,
+            "scheduler": offer.scheduler,
+            "nodes": len(offer.nodes),
+            "sizes": [room(one) for one in self.rooms],
+            "largest_gang": room(self.gang),
+        }
+
+
+class Use(Struct, frozen=True, order=True):
+    scope: str  # "queue" or "namespace"
+    name: str
+    resource: str
+    used: int
+    waiting: int
+    limit: int | None  # None: unlimited
+
+
+def job_for(offer: Offer, size: Size, pods: int = 1) -> Job:
+    return read_jobs([offer.manifest(size, pods)])[0]
+
+
+def inventory(cluster: Cluster, progress: Progress | None = None) -> list[Stocktake]:
+    """Each figure stands alone, counts pods that ask for no CPU or memory, and leaves quotas aside."""
+    found = offers(cluster)
+    taken = []
+    for done, offer in enumerate(found):
+        if progress:
+            progress(done / len(found))
+        part = replace(cluster, nodes={name: cluster.nodes[name] for name in offer.nodes}, queues={}, quotas={})
+        rooms = tuple(Room(size, _pods(part, job_for(offer, size))) for size in offer.sizes)
+        if valid := [room for room in rooms if room.pods is not None]:
+            taken.append(Stocktake(offer, rooms, Room(valid[-1].size, _largest_gang(part, offer, valid[-1]))))
+    return taken
+
+
+def _pods(cluster: Cluster, job: Job) -> int | None:
+    return capacity(cluster, job) if isinstance(Engine(cluster).placer(job), Placer) else None
+
+
+def _largest_gang(cluster: Cluster, offer: Offer, alone: Room) -> int:
+    """A job of several pods can be stricter than a lone pod, as when it avoids chips whose network is down."""
+
+    def starts(pods: int) -> bool:
+        job = job_for(offer, alone.size, 2)
+        job = replace(job, roles=(replace(job.roles[0], count=pods),), gang_size=pods)
+        return len(Engine(cluster).place(job).placements) == pods
+
+    pair = job_for(offer, alone.size, 2)
+    placer = Engine(cluster).placer(pair)
+    if not alone.pods or not isinstance(placer, Placer):
+        return min(alone.pods or 0, 1)
+    field = placer.field(placer.roles[0])
+    rooms = [field.room(node) for node in field.eligible()]
+    if None not in rooms:
+        return max(sum(filter(None, rooms)), 1)
+    low, high = 1, 2
+    while high <= alone.pods and starts(high):
+        low, high = high, high * 2
+    high = min(high, alone.pods + 1)
+    while high - low > 1:
+        middle = (low + high) // 2
+        low, high = (middle, high) if starts(middle) else (low, middle)
+    return low
+
+
+def use_against_quota(cluster: Cluster) -> list[Use]:
+    """NPUs held and waited for, by queue and by namespace."""
+    used: Counter[tuple[str, str, str]] = Counter()
+    waiting: Counter[tuple[str, str, str]] = Counter()
+    for pod in cluster.pods():
+        if pod.finished or pod.terminating:
+            continue
+        for resource, amount in pod.spec.requests.npus.items():
+            (used if pod.node else waiting)["namespace", pod.namespace, resource] += amount
+            if pod.queue:
+                (used if pod.node else waiting)["queue", pod.queue, resource] += amount
+    limits: dict[tuple[str, str, str], int] = {}
+    for key, limit in _limits(cluster, {resource for _, _, resource in used + waiting}):
+        limits[key] = min(limit, limits.get(key, limit))
+    keys = used.keys() | waiting.keys() | {key for key, limit in limits.items() if limit}
+    return [Use(*key, used[key], waiting[key], limits.get(key)) for key in sorted(keys)]
+
+
+def _limits(cluster: Cluster, in_use: set[str]) -> Iterator[tuple[tuple[str, str, str], int]]:
+    for queue in cluster.queues.values():
+        for resource in in_use | queue.capability.npus.keys():
+            if not isinf(limit := capability_of(queue, resource)):
+                yield ("queue", queue.name, resource), int(limit)
+    for quota in cluster.quotas.values():
+        for key, limit in quota.hard.items():
+            if is_npu(resource := key.removeprefix("requests.").removeprefix("limits.")):
+                yield ("namespace", quota.namespace, resource), limit
