@@ -1,0 +1,44 @@
+"""The planner's pieces on other apps' pages."""
+
+from typing import Any
+
+from django import template
+from django.template import Context
+from django.utils.html import format_html, format_html_join
+from django.utils.safestring import SafeString
+from django.utils.translation import gettext_lazy as _
+
+register = template.Library()
+
+BUTTONS = {
+    "fail-chip": _("What if this fails?"),
+    "fail-node": _("What if this fails?"),
+    "fail-switch": _("What if this fails?"),
+    "repair-chip": _("What if it is repaired?"),
+    "cordon": _("What if it is cordoned?"),
+    "uncordon": _("What if it is uncordoned?"),
+    "drain": _("Drain"),
+    "add-nodes": _("Add 8 like this"),
+    "remove-job": _("What if this job ends?"),
+    "restart-job": _("What if it restarts?"),
+}
+NETWORK_BUTTONS = {"fail-chip": _("What if its network fails?"), "repair-chip": _("What if its network is repaired?")}
+
+
+@register.simple_tag
+def what_if(kind: str, **fields: Any) -> SafeString:
+    """The fields of one change, and the button that tries it. A page's other variables may share their names."""
+    given = ((name, value) for name, value in fields.items() if isinstance(value, str | int) and value != "")
+    return format_html(
+        '{}<button class="small" name="type" value="{}" data-tip="{}">{}</button>',
+        format_html_join("", '<input type="hidden" name="{}" value="{}">', given),
+        kind,
+        _("Tries it in a scenario. The cluster is not touched."),
+        (NETWORK_BUTTONS if fields["network"] is True else BUTTONS)[kind],
+    )
+
+
+@register.simple_tag(takes_context=True)
+def open_scenario(context: Context) -> str | None:
+    scenario: str | None = context["request"].session.get(f"scenario:{context['cluster'].pk}")
+    return scenario
