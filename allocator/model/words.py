@@ -41,3 +41,8 @@ class _Wording(Formatter):
 
 def say(template: str, /, **params: Any) -> str:
     return _Wording().vformat(gettext(template), (), params)
+
+
+def printable(text: str) -> str:
+    """Text with its control characters spelt out, so that it cannot steer a terminal or forge a line."""
+    return text if text.isprintable() else "".join(one if one.isprintable() else ascii(one)[1:-1] for one in text)

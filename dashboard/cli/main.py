@@ -1,12 +1,61 @@
-"""The entry point."""
+"""The entry point. The commands that work on files never import Django, which alone takes longer than most plans."""
 
 import os
 import sys
+from collections.abc import Sequence
+from difflib import get_close_matches
+from importlib import import_module
+
+from allocator.model.errors import InputError
+from allocator.model.words import printable
+from dashboard.cli import language
+from dashboard.cli.arguments import OFFLINE, SERVED, build_parser
+
+BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
 
 
-def main() -> int:
+def main(arguments: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    if words[0] == "help":
+        words = [*words[1:2], "--help"]
+    language.follow_locale()
+    try:
+        status = _run_in_django(words) if _is_for_django(words[0]) else _run_offline(words)
+        sys.stdout.flush()
+    except InputError as error:
+        print(f"ringside: {printable(str(error))}", file=sys.stderr)
+        return BAD_INPUT
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python would flush again on its way out
+        return PIPE_CLOSED
+    return status
+
+
+def _is_for_django(word: str) -> bool:
+    """Django also gets its own commands, such as `migrate`, but not a slip of the hand for one of ours."""
+    ours = word.startswith("-") or get_close_matches(word, [*OFFLINE, *SERVED], cutoff=0.75)
+    return word in SERVED or not ours
+
+
+def _run_offline(words: list[str]) -> int:
+    options = build_parser().parse_args(words)
+    status: int = import_module(f"dashboard.cli.{options.command}").run(options)
+    return status
+
+
+def _run_in_django(words: list[str]) -> int:
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "dashboard.settings")
+    import django
+    from django.core.exceptions import ImproperlyConfigured
     from django.core.management import execute_from_command_line
+    from django.utils import translation
 
-    execute_from_command_line(["ringside", *sys.argv[1:]])
+    try:
+        django.setup()
+    except ImproperlyConfigured as error:
+        raise InputError(str(error)) from error
+    translation.activate(translation.to_language(language.locale_name()))
+    execute_from_command_line(["ringside", *words])
     return 0

@@ -1,0 +1,83 @@
+"""Reading the files that are named on a command line, and writing JSON."""
+
+import io
+import json
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
+from pathlib import Path
+
+import allocator
+from allocator.model.cluster import Cluster
+from allocator.model.errors import InputError
+from allocator.model.reason import Json
+from allocator.model.words import gettext_noop as _
+from allocator.model.words import printable, say
+from allocator.readers.documents import DUMP, MANIFEST, MB, Limits, parse
+from allocator.readers.schema import within
+from dashboard.cli.progress import Progress, reporting
+
+STDIN = "-"
+SLOW_TO_PARSE = 64 * MB  # the JSON parser cannot report on its way
+
+
+def title_of(path: str) -> str:
+    return say(_("standard input")) if path == STDIN else printable(path)
+
+
+def check_one_stdin(*paths: str | None) -> None:
+    if paths.count(STDIN) > 1:
+        raise InputError(say(_("Only one file can come from standard input.")))
+
+
+def read_bytes(path: str, limits: Limits) -> bytes:
+    """A file that is too large is refused unread, and a pipe as soon as it has given too much."""
+    content = io.BytesIO()
+    with within(title_of(path)):
+        try:
+            with nullcontext(sys.stdin.buffer) if path == STDIN else Path(path).open("rb") as source:
+                limits.check_size(os.fstat(source.fileno()).st_size)
+                while chunk := source.read(MB):
+                    content.write(chunk)
+                    limits.check_size(content.tell())
+        except OSError as error:
+            raise InputError(say(_("It cannot be read: {cause}."), cause=error.strerror)) from None
+    return content.getvalue()
+
+
+def read_dumps(paths: Sequence[str]) -> list[Json]:
+    check_one_stdin(*paths)
+    objects = []
+    for path in paths:
+        data, title = read_bytes(path, DUMP), title_of(path)
+        if not data or data.isspace():
+            raise InputError(say(_("{file}: It is empty. Did kubectl report an error?"), file=title))
+        with reporting(say(_("Reading {file}"), file=title), at_once=len(data) > SLOW_TO_PARSE) as progress:
+            objects += parse(data, title, DUMP, progress)
+    return objects
+
+
+def read_cluster(paths: Sequence[str], changes: str | None = None) -> Cluster:
+    objects = read_dumps(paths)
+    with reporting(say(_("Reading the cluster's objects"))) as progress:
+        cluster = allocator.read_cluster(_handed_over(objects, progress))
+    return changed(cluster, changes) if changes else cluster
+
+
+def changed(cluster: Cluster, path: str) -> Cluster:
+    """The file is a list of changes, or an object with `changes`, such as a remedy."""
+    documents = parse(read_bytes(path, MANIFEST), title_of(path))
+    with within(title_of(path)):
+        return allocator.apply(cluster, documents[0].get("changes", documents) if len(documents) == 1 else documents)
+
+
+def print_json(answer: Json) -> None:
+    """In ASCII, so that it is safe on any terminal and in any encoding."""
+    print(json.dumps(answer, indent=2 if sys.stdout.isatty() else None))
+
+
+def _handed_over(objects: list[Json], progress: Progress) -> Iterator[Json]:
+    for done, one in enumerate(objects):
+        progress(done, len(objects))
+        yield one

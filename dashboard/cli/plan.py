@@ -1,0 +1,44 @@
+"""`ringside plan`: where the scheduler would put each job of a manifest, and why."""
+
+from argparse import Namespace
+
+import allocator
+from allocator.engine import plan_all
+from allocator.model.plan import Plan, Verdict
+from allocator.model.reason import Json
+from allocator.model.words import gettext_noop as _
+from allocator.model.words import say
+from allocator.readers.documents import MANIFEST
+from allocator.readers.jobs import read_manifest
+from dashboard.cli import files
+from dashboard.cli.progress import reporting
+
+
+def run(options: Namespace) -> int:
+    files.check_one_stdin(options.manifest, options.changes, *options.dumps)
+    jobs = read_manifest(files.read_bytes(options.manifest, MANIFEST), files.title_of(options.manifest))
+    plans = list(plan_all(files.read_cluster(options.dumps, options.changes), jobs))
+    if options.json:
+        answers = [plan.as_dict() for plan in plans]
+        if options.remedies:
+            for answer, plan in zip(answers, plans, strict=True):
+                answer["remedies"] = _remedies(plan) if _can_be_helped(plan) else []
+        files.print_json({"plans": answers})
+    else:
+        from dashboard.cli.report import Report  # Rich is slow to import, and JSON does without it
+
+        report = Report(draw_all=options.all)
+        for plan in plans:
+            report.plan(plan)
+            if options.remedies is not False and _can_be_helped(plan):
+                report.remedies(_remedies(plan))
+    return 0 if all(plan.placed for plan in plans) else 1
+
+
+def _can_be_helped(plan: Plan) -> bool:
+    return plan.verdict in (Verdict.UNSCHEDULABLE, Verdict.INVALID)
+
+
+def _remedies(plan: Plan) -> list[Json]:
+    with reporting(say(_("Looking for remedies"))):
+        return [remedy.as_dict() for remedy in allocator.remedies(plan.before, plan.job)]

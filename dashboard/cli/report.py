@@ -1,0 +1,129 @@
+"""A plan as it is printed: the verdict first, then the chips, then why not elsewhere."""
+
+import json
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import groupby
+
+from allocator.model.plan import Placement, Plan, Score, Verdict
+from allocator.model.reason import CODES, Json, Reason
+from allocator.model.view import view_of
+from allocator.model.words import gettext_noop as _
+from allocator.model.words import say
+from dashboard.cli import chips
+from dashboard.cli.screen import Screen, styled
+
+VERDICTS = {
+    Verdict.PLACED: (_("placed"), "bold green"),
+    Verdict.UNSCHEDULABLE: (_("does not fit"), "bold yellow"),
+    Verdict.INVALID: (_("invalid"), "bold red"),
+    Verdict.UNSUPPORTED: (_("cannot tell"), "bold magenta"),
+}
+NODES_DRAWN, NODES_NAMED, RUNNERS = 4, 3, 5
+
+
+class Report:
+    def __init__(self, draw_all: bool) -> None:
+        self.screen, self.draw_all, self.started = Screen(), draw_all, False
+
+    def plan(self, plan: Plan) -> None:
+        screen, (verdict, style) = self.screen, VERDICTS[plan.verdict]
+        if self.started:
+            screen.line()
+        self.started = True
+        screen.line(styled(f"{plan.job.kind} {plan.job.key}: ", "bold"), styled(say(verdict), style))
+        screen.line(str(plan.summary))
+        screen.line(say(_("Scheduler: {route}"), route=plan.route), style="dim")
+        self._placements(plan)
+        self._scores(plan)
+        self._funnel(plan)
+        if plan.warnings:
+            screen.heading(say(_("Warnings")))
+        for warning in plan.warnings:
+            screen.line(str(warning), indent=2, style="yellow")
+
+    def remedies(self, remedies: list[Json]) -> None:
+        screen = self.screen
+        screen.heading(say(_("What would make it fit")))
+        for number, remedy in enumerate(remedies, start=1):
+            screen.line(f"{number}. {remedy['summary']}", indent=2)
+            if 0 < len(remedy["changes"]) <= NODES_NAMED:
+                screen.row(styled(json.dumps(remedy["changes"], ensure_ascii=False), "dim"), indent=5)
+        if not remedies:
+            screen.line(say(_("No single remedy was found.")), indent=2)
+
+    def _placements(self, plan: Plan) -> None:
+        by_node: defaultdict[str, list[Placement]] = defaultdict(list)
+        for placement in plan.placements:
+            by_node[placement.pod.node or ""].append(placement)
+        screen, names, states = self.screen, list(by_node), set()
+        drawn = names if self.draw_all else names[:NODES_DRAWN]
+        for name in drawn:
+            view = view_of(plan.before.nodes[name])
+            planned = {claim.chip for placement in by_node[name] for claim in placement.pod.claims}
+            states |= {state for chip in view.chips for state in chips.states_of(chip, planned)}
+            screen.line()
+            screen.line(styled(name, "bold"), "  ", chips.hardware(view))
+            for line in chips.drawing(view, planned):
+                screen.row(line, indent=2)
+            for why, alike in groupby(by_node[name], key=lambda placement: placement.why):
+                screen.table([(placement.pod.name, _grant(placement)) for placement in alike], indent=2)
+                for reason in why:
+                    screen.line(str(reason), indent=4, style="dim")
+        if states:
+            screen.line()
+            screen.line(chips.legend(states))
+        if rest := names[len(drawn) :]:
+            more = _("Also on {nodes:# more node|# more nodes}, which --all draws: {names}.")
+            screen.line(say(more, nodes=len(rest), names=_some(rest)))
+
+    def _scores(self, plan: Plan) -> None:
+        sign = 1 if plan.lowest_wins else -1
+        scores = [(name, answer) for name, answer in plan.nodes.items() if isinstance(answer, Score)]
+        if not plan.placed or len(scores) < 2:
+            return
+        leaders = sorted(scores, key=lambda item: (item[0] not in plan.best, sign * item[1].total))[:RUNNERS]
+        title = (
+            _("Scores for the first pod ({nodes} nodes could take it, lowest wins)")
+            if plan.lowest_wins
+            else _("Scores for the first pod ({nodes} nodes could take it, highest wins)")
+        )
+        self.screen.heading(say(title, nodes=len(scores)))
+        parts = [dict(score.parts) for _name, score in leaders]
+        codes = dict.fromkeys(code for one in parts for code, points in one.items() if points)
+        rows = [
+            ["", *(name for name, _score in leaders)],
+            *([say(CODES[code].label), *(_points(one.get(code, 0)) for one in parts)] for code in codes),
+            [say(_("total")), *(_points(score.total) for _name, score in leaders)],
+        ]
+        self.screen.table(rows, indent=2, right=range(1, RUNNERS + 1))
+        if len(plan.best) > 1:
+            tie = _("{nodes} nodes tie for first place, and the scheduler may pick any of them.")
+            self.screen.line(say(tie, nodes=len(plan.best)), indent=2)
+
+    def _funnel(self, plan: Plan) -> None:
+        funnel, answers = plan.funnel(), plan.refusals or plan.nodes
+        if funnel:
+            self.screen.heading(say(_("Where nodes fell out")))
+        for step in funnel:
+            names = [name for name, why in answers.items() if isinstance(why, Reason) and why.code == step["code"]]
+            count = f"{step['nodes']:,}".rjust(width := len(f"{funnel[0]['nodes']:,}"))
+            self.screen.line(f"{count}  {step['label']}", styled(f" ({_some(names)})", "dim"), indent=2)
+            self.screen.line(f"{names[0]}: {answers[names[0]]}", indent=width + 4, style="dim")
+
+
+def _grant(placement: Placement) -> str:
+    pod = placement.as_dict(lambda reason: {})
+    if not pod["chips"]:
+        return say(_("the kubelet picks its chips") if placement.pod.spec.npus else _("no NPUs"))
+    held = say(_("{count:chip|chips} {ids}"), count=len(pod["chips"]), ids=pod["chips"])
+    size = chips.part(pod["template"], pod["memory_mb"], pod["core_percent"])
+    return f"{held} ({size})" if size else held
+
+
+def _some(names: Sequence[str]) -> str:
+    return say("{names}", names=[*names[:NODES_NAMED], *["…"] * (len(names) > NODES_NAMED)])
+
+
+def _points(points: float) -> str:
+    return f"{points:,.2f}".rstrip("0").rstrip(".")
