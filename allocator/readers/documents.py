@@ -1,4 +1,4 @@
-"""A file's bytes to Kubernetes objects. The JSON and YAML libraries do the decoding, so a BOM or UTF-16 is no matter."""
+"""A file's bytes to Kubernetes objects. The JSON and YAML libraries do the decoding, of a BOM or UTF-16 too."""
 
 import json
 import re
