@@ -57,7 +57,8 @@ def charge(loads: tuple[HamiLoad, ...], devices: tuple[HamiDevice, ...], pods: I
     places = _places(devices)
     charged = list(loads)
     for pod in pods:
-        for chip, load in _pod_loads(pod.claims, pod.initialised):
+        # HAMi stops updating a pod's entry once it is terminating, so such a pod keeps its init containers' share.
+        for chip, load in _pod_loads(pod.claims, pod.initialised and not pod.terminating):
             if (place := places.get(chip)) is not None:
                 charged[place] = _add(charged[place], load)
     return tuple(charged)

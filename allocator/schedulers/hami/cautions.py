@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from allocator.model.cluster import Cluster
+from allocator.model.job import Role
 from allocator.model.plan import Placement
 from allocator.model.reason import Code, Reason
 from allocator.model.settings import Release
@@ -33,6 +34,9 @@ NO_CHIP = Code(
         "The memory figure {asked} is too large for HAMi, which then treats the container as asking for nothing: "
         "it starts with no chip. Write MB as a plain number, such as 16384 for 16Gi."
     ),
+)
+CORES_UNSEEN = Code(
+    "hami-cores-unseen", _("The device config gives {model} no core resource, so HAMi ignores the request for cores.")
 )
 DOUBLED = Code(
     "hami-doubled", _("HAMi turns a request for one 910C chip or slice into two, on both chips of a module.")
@@ -96,6 +100,12 @@ def about_requests(asks: Sequence[Ask], order: ChipOrder, lowest_wins: bool) -> 
             yield MUTEX_ONE_WAY()
         if lowest_wins and ask.count > 1 and model.word.startswith(NETWORKED) and model.word != PAIRED_MODEL:
             yield SPREAD_SPLITS()
+
+
+def about_cores(role: Role, asks: Sequence[Ask]) -> Iterator[Reason]:
+    for model in (ask.model for ask in asks):
+        if not model.core_resource and role.spec.requests[f"{model.resource}-core"]:
+            yield CORES_UNSEEN(model=model.word)
 
 
 def about_restarts(cluster: Cluster, placements: Sequence[Placement]) -> Iterator[Reason]:

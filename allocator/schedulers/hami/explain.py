@@ -1,12 +1,13 @@
 """Words for why a container got its chips, and for what the cluster is short of. Volcano's deviceshare shares them."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from allocator.model.reason import Cause, Code, Reason
 from allocator.model.reports import HamiDevice, HamiLoad
 from allocator.model.words import gettext_noop as _
 from allocator.schedulers.hami.admission import Ask
-from allocator.schedulers.hami.chips import SICK, Misfit, networked
+from allocator.schedulers.hami.chips import SICK, Misfit, networked, whole_modules
 from allocator.schedulers.hami.fitting import BINPACK, MUTEX, NUMA, SPREAD, Pick
 
 Judged = tuple[HamiDevice, HamiLoad, Misfit | None]
@@ -61,6 +62,8 @@ IN_PIECES = Code(
 ALL_TAKEN = Code(
     "hami-short-all", _("All the memory of {chips:# healthy chip|# healthy chips} is taken."), "", Cause.BUSY
 )
+NONE_FREE = Code("hami-short-room", _("No chip has room: {tally}."), cause=Cause.BUSY)
+NONE_SUITS = Code("hami-short-suitable", _("No chip would do: {tally}."), cause=Cause.MISMATCH)
 FEW_PLACES = Code("hami-short-places", _("Only {chips:# chip has|# chips have} room for such a pod."), "", Cause.BUSY)
 
 
@@ -87,31 +90,34 @@ def why_these(pick: Pick, prefers: str, paired: bool = False) -> Iterator[Reason
         yield SKIPPED(count=len(pick.unhealthy), chips=pick.unhealthy)
 
 
-def what_is_short(ask: Ask, nodes: Iterable[Sequence[Judged]], reason: Reason) -> Reason | None:
+def what_is_short(ask: Ask, nodes: Iterable[Sequence[Judged]], reason: Reason, paired: bool = False) -> Reason | None:
     """`nodes` has, for each node, the chips of the right model with what the scheduler made of them."""
     by_node = [node for node in nodes if node]
-    room = [sum(verdict is None for _chip, _load, verdict in node) for node in by_node]
-    if not sum(room):
-        return _no_room(ask, [judged for node in by_node for judged in node], reason)
+    passing = [[chip for chip, _load, verdict in node if verdict is None] for node in by_node]
+    chips, most = sum(map(len, passing)), max(map(len, passing), default=0)
+    if not chips:
+        return _no_room(ask, [judged for node in by_node for judged in node], reason) if by_node else None
     if ask.count == 1:
-        return FEW_PLACES(chips=sum(room))
-    if max(room) < ask.count:
-        return NOWHERE_TOGETHER(chips=sum(room), most=max(room), count=ask.count)
-    if reason.code == Misfit.UNPAIRED.of_node.name:
-        return HALF_MODULES(chips=sum(room), count=ask.count)
-    return SCATTERED(chips=sum(room), nodes=sum(chips >= ask.count for chips in room), count=ask.count)
+        return FEW_PLACES(chips=chips)
+    if most < ask.count:
+        return NOWHERE_TOGETHER(chips=chips, most=most, count=ask.count)
+    if enough := sum(len(whole_modules(node) if paired else node) >= ask.count for node in passing):
+        return SCATTERED(chips=chips, nodes=enough, count=ask.count)
+    return HALF_MODULES(chips=chips, count=ask.count)
 
 
-def _no_room(ask: Ask, chips: list[Judged], reason: Reason) -> Reason | None:
+def _no_room(ask: Ask, chips: list[Judged], reason: Reason) -> Reason:
+    tally = Counter(verdict for _chip, _load, verdict in chips if verdict)
     if reason.code == Misfit.UNHEALTHY.of_node.name:
-        return ONLY_UNHEALTHY(chips=sum(verdict in SICK for _chip, _load, verdict in chips))
-    busy = [(chip, load) for chip, load, verdict in chips if verdict and verdict.of_node.cause is Cause.BUSY]
-    if not busy:
-        return None
-    asked, free = ask.memory_on(busy[0][0]), [max(chip.memory_mb - load.memory_mb, 0) for chip, load in busy]
-    if max(free) >= asked:
+        return ONLY_UNHEALTHY(chips=sum(tally[misfit] for misfit in SICK))
+    if busy := [(chip, load) for chip, load, verdict in chips if verdict and verdict.of_node.cause is Cause.BUSY]:
+        asked, free = ask.memory_on(busy[0][0]), [max(chip.memory_mb - load.memory_mb, 0) for chip, load in busy]
         roomy = [load.slots >= chip.slots for (chip, load), left in zip(busy, free, strict=True) if left >= asked]
-        return NO_SLOTS(chips=len(roomy), asked=asked) if all(roomy) else None
-    if not any(free):
-        return ALL_TAKEN(chips=len(busy))
-    return IN_PIECES(free=sum(free), chips=sum(map(bool, free)), most=max(free), asked=asked)
+        if not any(free):
+            return ALL_TAKEN(chips=len(busy))
+        if not roomy:
+            return IN_PIECES(free=sum(free), chips=sum(map(bool, free)), most=max(free), asked=asked)
+        if all(roomy):
+            return NO_SLOTS(chips=len(roomy), asked=asked)
+    phrases = tuple(misfit.of_chips(chips=count) for misfit, count in tally.most_common())
+    return (NONE_FREE if busy else NONE_SUITS)(tally=phrases)

@@ -6,6 +6,7 @@ from functools import lru_cache
 
 from msgspec import Struct
 
+from allocator.kube.filters import NOT_OFFERED
 from allocator.model.hints import Hints
 from allocator.model.reason import Cause, Code, Reason
 from allocator.model.reports import HamiDevice, HamiLoad, HamiState
@@ -30,15 +31,9 @@ Verdicts = tuple[Misfit | None, ...]
 
 BINPACK, SPREAD, MUTEX, NUMA = "binpack", "spread", "mutex", "numa"
 
-OTHER_MODEL = Code(
-    "hami-other-model",
-    _("The pod asks for {model}, and the node has {has}."),
-    _("another chip model"),
-    Cause.MISMATCH,
-)
 SMALL_NODE = Code(
     "hami-small-node",
-    _("The container needs {count} chips, and the node has only {chips} in all."),
+    _("The container needs {count} chips, and only {chips:# is|# are} fitted."),
     _("too few chips fitted"),
     Cause.MISMATCH,
 )
@@ -172,7 +167,7 @@ def _id_lists(lists: tuple[tuple[str, str], ...]) -> dict[str, frozenset[str]]:
 def _wrong_kind(ask: Ask, chips: Chips) -> Reason | None:
     fitted = sum(serves(chip, ask.model) for chip in chips)
     if not fitted:
-        return OTHER_MODEL(model=ask.model.word, has=tuple(dict.fromkeys(chip.word for chip in chips)))
+        return NOT_OFFERED(resource=ask.model.resource)
     return SMALL_NODE(count=ask.count, chips=fitted) if fitted < ask.count else None
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 from allocator.kube.board import Board
+from allocator.kube.filters import NOT_OFFERED
 from allocator.kube.policy import NO_PREFERENCE, Grant, Offer, Policy
 from allocator.model.cluster import Cluster
 from allocator.model.job import Job, Member, Role
@@ -12,7 +13,7 @@ from allocator.model.node import Node
 from allocator.model.plan import Placement
 from allocator.model.reason import Cause, Code, Reason
 from allocator.model.reports import HamiState
-from allocator.model.settings import HamiSettings
+from allocator.model.settings import HamiModel, HamiSettings
 from allocator.model.spec import DEFAULT_SCHEDULER
 from allocator.model.words import gettext_noop as _
 from allocator.schedulers.hami import cautions
@@ -35,7 +36,7 @@ UNREGISTERED = Code(
     "hami-unregistered",
     _("HAMi's device plugin has registered no chips on this node (node unregistered)."),
     _("no chips registered with HAMi"),
-    Cause.MISMATCH,
+    Cause.BROKEN,
 )
 NOT_SELECTED = Code(
     "hami-not-selected",
@@ -73,6 +74,10 @@ def policy_for(cluster: Cluster, job: Job) -> Policy | None:
     return HamiPolicy(cluster, job, role, model.resource)
 
 
+def _resources(model: HamiModel) -> tuple[str, ...]:
+    return model.resource, model.memory_resource, model.core_resource or f"{model.resource}-core"
+
+
 def _is_admitted(cluster: Cluster, job: Job, role: Role) -> bool:
     return "ignore" not in (role.hints.webhook, cluster.namespaces.get(job.namespace, {}).get("hami.io/webhook"))
 
@@ -90,6 +95,7 @@ class HamiPolicy(Policy):
 
     def __init__(self, cluster: Cluster, job: Job, first: Role, resource: str) -> None:
         super().__init__(cluster, job)
+        self._resource = resource
         self.config, self.devices = cluster.settings.hami or HamiSettings(), devices_of(cluster)
         hints, setting = first.hints, BY_FLAG() if self.config.flags_seen else BY_DEFAULT()
         self.lowest_wins = (self.config.node_policy if hints.node_policy is None else hints.node_policy) == SPREAD
@@ -107,7 +113,7 @@ class HamiPolicy(Policy):
         self._refusal = next((answer for _role, answer in read if isinstance(answer, Reason)), None)
         self._fitters = {(role.spec, role.hints): fitter for role, fitter in read if isinstance(fitter, Fitter)}
         self._models = list(dict.fromkeys(ask.model for fitter in self._fitters.values() for ask in fitter.asks))
-        self._own = {name for m in self.devices.models for name in (m.resource, m.memory_resource, m.core_resource)}
+        self._own = {name for m in self.devices.models for name in _resources(m)}
         self._budget = Budget(cluster, job.namespace, self._models)
         self.node_by_node = not self._budget.limits
 
@@ -132,10 +138,10 @@ class HamiPolicy(Policy):
         fitter = self._fitters.get((role.spec, role.hints))
         if fitter is None:
             return NO_PREFERENCE
-        state = self._unmanaged or self._registered(node)
+        state = self._registered(node)
         if isinstance(state, Reason):
             return state
-        bonus = fitter.bonus(state, node.loads)
+        bonus = self._unmanaged or fitter.bonus(state, node.loads)
         return bonus if isinstance(bonus, Reason) else node_score(state.devices, node.loads, bonus)
 
     def assign(self, node: Node, member: Member, rivals: int) -> Grant | Reason:
@@ -162,13 +168,19 @@ class HamiPolicy(Policy):
             for node, state in states
             if isinstance(state, HamiState) and (not ask.soft or state.allows_soft(self.devices.soft_splits))
         )
-        return what_is_short(ask, ([one for one in node if serves(one[0], ask.model)] for node in judged), reason)
+        return what_is_short(
+            ask,
+            ([one for one in node if serves(one[0], ask.model)] for node in judged),
+            reason,
+            ask.model.word == PAIRED_MODEL,
+        )
 
     def warnings(self, placements: Sequence[Placement]) -> Iterator[Reason]:
         yield from cautions.about_settings(self.cluster)
         for role in self.job.roles:
             asks = admit(role, self.devices.models, _is_admitted(self.cluster, self.job, role))
             if not isinstance(asks, Reason):
+                yield from cautions.about_cores(role, asks)
                 yield from cautions.about_requests(asks, self._order(role), self.lowest_wins)
         yield from chip_quirks(self._models, placements, self.cluster.nodes)
         yield from cautions.about_restarts(self.cluster, placements)
@@ -203,7 +215,7 @@ class HamiPolicy(Policy):
     def _registered(self, node: Node) -> HamiState | Reason:
         state = node.hami
         if state is None or not state.devices:
-            return UNREGISTERED()
+            return UNREGISTERED() if node.capacity[self._resource] else NOT_OFFERED(resource=self._resource)
         for label, value in self.config.node_selector:
             if node.labels.get(label) != value:
                 return NOT_SELECTED(label=label, value=value)
