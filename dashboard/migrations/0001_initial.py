@@ -194,6 +194,7 @@ class Migration(migrations.Migration):
                 ("model", models.TextField(blank=True)),
                 ("group_size", models.PositiveSmallIntegerField(default=0)),
                 ("fabric", models.TextField(blank=True)),
+                ("spares", models.PositiveSmallIntegerField(default=0)),
                 ("ready", models.BooleanField(null=True)),
                 ("cordoned", models.BooleanField(default=False)),
                 ("marks", models.TextField(blank=True)),

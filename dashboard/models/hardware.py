@@ -60,6 +60,7 @@ class Node(models.Model):
     model = models.TextField(blank=True)
     group_size = models.PositiveSmallIntegerField(default=0)  # chips to a ring, module, mesh or card
     fabric = models.TextField(blank=True)  # see `fabric_path`
+    spares = models.PositiveSmallIntegerField(default=0)  # free nodes that the scheduler keeps back in its domain
     ready = models.BooleanField(null=True)
     cordoned = models.BooleanField(default=False)
     marks = models.TextField(blank=True)  # see `marks.spell`

@@ -10,7 +10,7 @@ class Upload(models.Model):
     progress = models.PositiveSmallIntegerField(null=True)  # percent; None until a worker starts on it
     finished = models.BooleanField(default=False)
     error = models.TextField(blank=True)
-    archive = models.BinaryField(null=True)  # a zip of the files. They are untrimmed, so it is erased once read.
+    archive = models.BinaryField(null=True)  # an encrypted zip of the files, erased once it is read
 
     def __str__(self) -> str:
         return self.name

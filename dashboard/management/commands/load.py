@@ -1,0 +1,37 @@
+from typing import Any
+
+from django.core.management import BaseCommand, CommandError, CommandParser, call_command
+from django.utils.translation import gettext as _
+from rich.console import Console
+from rich.progress import Progress
+
+from allocator.model.errors import InputError
+from dashboard import models
+from dashboard.cli.files import read_dumps
+from dashboard.sync import store
+
+
+class Command(BaseCommand):
+    help = "Add or replace a cluster from the output of `kubectl get -o json`. Example: ringside load lab dump.json"
+    requires_system_checks: list[str] = []
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("name", help="what Ringside calls the cluster")
+        parser.add_argument("dumps", nargs="+", metavar="DUMP", help="JSON or YAML; - is standard input")
+
+    def handle(self, *, name: str, dumps: list[str], **options: Any) -> str:
+        call_command("migrate", verbosity=0)
+        console = Console(stderr=True)
+        try:
+            store.check_name(name, models.Source.DUMP)
+            objects = read_dumps(dumps)
+            store.check_dump(objects)
+            with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
+                task = bar.add_task(_("Storing"), total=1)
+                row = store.load(name, objects, progress=lambda share: bar.update(task, completed=share))
+        except InputError as error:
+            raise CommandError(error, returncode=2) from None
+        for problem in row.problems:
+            self.stderr.write(problem["message"])
+        counts = row.nodes.totals() | {"name": name, "jobs": row.jobs.count()}
+        return _("Loaded %(name)s. Nodes: %(nodes)s. Chips: %(chips)s. Jobs: %(jobs)s.") % counts

@@ -1,0 +1,69 @@
+"""What `ringside connect` checks, by trying it: asking the API what is allowed would take a POST."""
+
+import os
+from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from http import HTTPStatus
+from pathlib import Path
+
+from django.utils.translation import gettext as _
+from kubernetes import config
+from msgspec import Struct
+
+from allocator.model.errors import InputError
+from dashboard.sync.kube import Api, ApiFailure, reading_credentials
+from dashboard.sync.watched import Watch, watches
+
+VERBS = ("list", "watch")
+
+
+class Access(Struct, frozen=True):
+    forbidden: list[str]  # such as "list, watch: pods"
+    absent: list[str]  # resources that are not installed
+    enough: bool
+
+
+def credentials(kubeconfig: str | None, context: str | None) -> tuple[str, str]:
+    """The files and the context as a worker must be told them: it has another folder, and contexts get switched."""
+    files = kubeconfig or os.environ.get("KUBECONFIG")
+    if not files and not context and "KUBERNETES_SERVICE_HOST" in os.environ:
+        return "", ""
+    paths = [Path(file).expanduser().absolute() for file in (files or "~/.kube/config").split(os.pathsep) if file]
+    kubeconfig = os.pathsep.join(map(str, paths))
+    if not any(path.is_file() for path in paths):
+        raise InputError(_("There is no kubeconfig at %(path)s. Name one with --kubeconfig.") % {"path": kubeconfig})
+    with reading_credentials():
+        merged = config.kube_config.KubeConfigMerger(kubeconfig).config
+        names = [entry["name"] for entry in merged.value["contexts"]]
+        context = context or merged.safe_get("current-context")
+    if context not in names:
+        raise InputError(_("Name one of the kubeconfig's contexts with --context: %s.") % ", ".join(map(str, names)))
+    return kubeconfig, context
+
+
+def check(api: Api) -> Access:
+    """Raises ApiFailure where the cluster gives no verdict."""
+
+    def status(attempt: tuple[str, Watch]) -> int:
+        try:
+            api.attempt(*attempt)
+        except ApiFailure as failure:
+            if failure.status == HTTPStatus.FORBIDDEN or (
+                failure.status == HTTPStatus.NOT_FOUND and not attempt[1].required
+            ):
+                return failure.status
+            raise
+        return HTTPStatus.OK
+
+    attempts = [(verb, watch) for watch in watches() for verb in VERBS]
+    with ThreadPoolExecutor(8) as pool:
+        answers = dict(zip(attempts, pool.map(status, attempts), strict=True))
+    refused = [attempt for attempt, answer in answers.items() if answer == HTTPStatus.FORBIDDEN]
+    verbs: defaultdict[str, set[str]] = defaultdict(set)
+    for verb, watch in refused:
+        verbs[str(watch)].add(verb)
+    return Access(
+        forbidden=[f"{', '.join(sorted(some))}: {resource}" for resource, some in verbs.items()],
+        absent=sorted({attempt[1].resource for attempt, answer in answers.items() if answer == HTTPStatus.NOT_FOUND}),
+        enough=not any(attempt[1].required for attempt in refused),
+    )

@@ -1,0 +1,133 @@
+"""GET requests to a Kubernetes API, through the official client but as raw JSON: its model classes cost far more."""
+
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from http import HTTPStatus
+
+import msgspec
+import urllib3
+import yaml
+from kubernetes import client, config
+from urllib3.exceptions import HTTPError, NewConnectionError, TimeoutError
+
+from allocator.model.reason import Reason
+from dashboard.models import failures
+from dashboard.sync.bodies import decode
+from dashboard.sync.watched import Watch
+
+CONNECT_TIMEOUT = 5
+ATTEMPT_TIMEOUT = 20
+MOST_CONNECTIONS = 100  # each watch keeps one
+
+
+class ApiFailure(Exception):
+    """`status` is None where the API gave no answer."""
+
+    def __init__(self, reason: Reason, status: int | None = None, retry_after: float = 0) -> None:
+        super().__init__(reason)
+        self.reason, self.status, self.retry_after = reason, status, retry_after
+
+
+def refusal(status: int, detail: str, verb: str, resource: str, retry_after: str = "") -> ApiFailure:
+    reasons: dict[int, Reason] = {
+        HTTPStatus.UNAUTHORIZED: failures.REJECTED(),
+        HTTPStatus.FORBIDDEN: failures.FORBIDDEN(verb=verb, resource=resource),
+        HTTPStatus.TOO_MANY_REQUESTS: failures.THROTTLED(resource=resource),
+    }
+    reason = reasons.get(status) or failures.REFUSED(resource=resource, status=status, detail=_brief(detail))
+    return ApiFailure(reason, status, int(retry_after) if retry_after.isdecimal() else 0)
+
+
+class Api:
+    """One cluster's API, for any number of threads. A blank kubeconfig stands for the in-cluster account."""
+
+    def __init__(self, kubeconfig: str, context: str) -> None:
+        self.kubeconfig, self.context = kubeconfig, context
+        self.server = ""
+        self._client: client.ApiClient | None = None
+        self._lock = threading.Lock()
+
+    @contextmanager
+    def get(
+        self, path: str, query: Mapping[str, object], timeout: float, resource: str = ""
+    ) -> Iterator[urllib3.BaseHTTPResponse]:
+        """The response, unread. Any failure, also while it is being read, is an ApiFailure."""
+        api = self._connected()
+        watching = "watch" in query
+        headers = {"Accept": "application/json", "Accept-Encoding": "identity" if watching else "gzip"}
+        try:
+            request = api.param_serialize(
+                "GET", path, query_params=list(query.items()), header_params=headers, auth_settings=["BearerToken"]
+            )
+            response = api.call_api(*request, _request_timeout=(CONNECT_TIMEOUT, timeout)).response
+            try:
+                if response.status != HTTPStatus.OK:
+                    if response.status == HTTPStatus.UNAUTHORIZED:
+                        self._client = None  # the client never reads a kubeconfig's token or token file again
+                    verb, wait = "watch" if watching else "list", response.headers.get("Retry-After", "")
+                    raise refusal(response.status, _message(response), verb, resource or path, wait)
+                yield response
+            finally:
+                response.close()  # one that was read to its end has already given its connection back
+        except (HTTPError, OSError, client.ApiException, config.ConfigException, msgspec.DecodeError) as error:
+            if isinstance(error, TimeoutError) and not isinstance(error, NewConnectionError):
+                raise ApiFailure(failures.SILENT(server=self.server)) from error
+            if isinstance(error, client.ApiException):
+                self._client = None  # TLS failed, and the certificates may have been replaced
+            raise ApiFailure(failures.UNREACHABLE(server=self.server, detail=_cause(error))) from error
+
+    def attempt(self, verb: str, watch: Watch) -> None:
+        """Make the smallest request of this sort, to learn whether it is allowed."""
+        query = {"watch": True, "timeoutSeconds": 1} if verb == "watch" else {"limit": 1}
+        with self.get(watch.path, {**query, "fieldSelector": watch.next_to_nothing}, ATTEMPT_TIMEOUT, str(watch)):
+            pass
+
+    def _connected(self) -> client.ApiClient:
+        with self._lock:
+            api = self._client = self._client or self._connect()
+            return api
+
+    def _connect(self) -> client.ApiClient:
+        options = client.Configuration()
+        options.retries = False  # urllib3's would follow redirects, and hide a failure for three time-outs
+        options.connection_pool_maxsize = MOST_CONNECTIONS
+        options.keep_alive = True
+        with reading_credentials():
+            if self.kubeconfig:
+                config.load_kube_config(self.kubeconfig, self.context or None, options, persist_config=False)
+            else:
+                config.load_incluster_config(options)
+            self.server = urllib3.util.parse_url(options.host)._replace(auth=None).url
+            api = client.ApiClient(options)
+        api.user_agent = "ringside"
+        return api
+
+
+@contextmanager
+def reading_credentials() -> Iterator[None]:
+    try:
+        yield
+    except yaml.MarkedYAMLError as error:  # its own text may quote a token
+        where = f"YAML, line {error.problem_mark.line + 1}" if error.problem_mark else "YAML"
+        raise ApiFailure(failures.BAD_CONFIG(detail=f"{error.problem} ({where})")) from None
+    except Exception as error:  # the client checks little of a kubeconfig, and fails in whatever way follows
+        raise ApiFailure(failures.BAD_CONFIG(detail=_brief(str(error)))) from None
+
+
+def _message(response: urllib3.BaseHTTPResponse) -> str:
+    try:
+        return str(decode(response.data)["message"])
+    except (msgspec.DecodeError, KeyError):
+        return response.reason or ""
+
+
+def _cause(error: BaseException) -> str:
+    """The innermost error's words, such as "Connection refused", without the addresses of urllib3's objects."""
+    while not isinstance(error, OSError) and (inner := error.__cause__ or error.__context__):
+        error = inner
+    return _brief(getattr(error, "strerror", None) or str(error))
+
+
+def _brief(text: str) -> str:
+    return " ".join(text.replace("\0", "").split())[:300]

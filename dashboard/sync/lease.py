@@ -1,0 +1,76 @@
+"""One writer a cluster. Every transaction starts by renewing the lease, so a writer that lost it cannot commit."""
+
+import threading
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import timedelta
+from typing import Any
+
+from django.db import Error, connection, transaction
+from django.db.models import Q, QuerySet
+from django.utils import timezone
+
+from dashboard import models
+
+TERM = timedelta(seconds=12)
+
+
+class LeaseLost(Exception):
+    """Another writer has the cluster, or it was deleted."""
+
+
+def unattended() -> QuerySet[models.Cluster]:
+    return models.Cluster.objects.filter(Q(lease_until=None) | Q(lease_until__lt=timezone.now()))
+
+
+class Lease:
+    def __init__(self, cluster_id: int) -> None:
+        self.cluster_id = cluster_id
+        self.holder = uuid.uuid4().hex
+
+    def acquire(self, force: bool = False) -> bool:
+        rows = (models.Cluster.objects if force else unattended()).filter(pk=self.cluster_id)
+        return bool(rows.update(lease_holder=self.holder, lease_until=timezone.now() + TERM))
+
+    def renew(self, **fields: Any) -> None:
+        """Extend the lease and set these fields of the cluster. An expired lease is good until another takes it."""
+        if not self._row().update(lease_until=timezone.now() + TERM, **fields):
+            raise LeaseLost
+
+    def release(self) -> None:
+        self._row().update(lease_holder="", lease_until=None)
+
+    @contextmanager
+    def kept(self) -> Iterator[None]:
+        """Renew it from a thread, since reading a large cluster can take longer than its term."""
+        done = threading.Event()
+
+        def keep() -> None:
+            # The writer meets the same error at its next commit, and deals with it.
+            with suppress(LeaseLost, Error):
+                while not done.wait(TERM.total_seconds() / 3):
+                    self.renew()
+            connection.close()
+
+        threading.Thread(target=keep, name="lease", daemon=True).start()
+        try:
+            yield
+        finally:
+            done.set()
+
+    @contextmanager
+    def transaction(self, **fields: Any) -> Iterator[None]:
+        """The first renewal locks the cluster's row, so nobody can take the lease before the commit."""
+        with transaction.atomic():
+            if connection.vendor == "postgresql":
+                # Or a writer that is paused in here would keep its successor waiting for that lock.
+                limit = f"{TERM.seconds}s"
+                with connection.cursor() as cursor:
+                    cursor.execute("SELECT set_config('idle_in_transaction_session_timeout', %s, true)", [limit])
+            self.renew()
+            yield
+            self.renew(**fields)
+
+    def _row(self) -> QuerySet[models.Cluster]:
+        return models.Cluster.objects.filter(pk=self.cluster_id, lease_holder=self.holder)

@@ -1,0 +1,149 @@
+"""The four processes that Ringside is made of, and `serve`, which looks after one of each."""
+
+import logging
+import multiprocessing
+import os
+import signal
+import socket
+import sys
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from importlib import import_module
+from multiprocessing.process import BaseProcess
+from typing import Any
+
+from django.conf import settings
+from django.core.management import CommandError, call_command
+from django.db import connections
+from django.utils.translation import gettext as _
+from gunicorn.app.base import BaseApplication
+from kombu.exceptions import OperationalError
+
+from dashboard import tasks
+from dashboard.celery import app
+
+MOST_CLUSTERS = 64  # for each sync worker, where each takes a thread
+TASKS_AT_ONCE = 4
+GRACE = 8  # seconds that a process has to stop by itself
+RESTART_PAUSE = 3
+
+logger = logging.getLogger(__name__)
+
+
+class Web(BaseApplication):  # type: ignore[misc]
+    def __init__(self, listener: socket.socket) -> None:
+        self.listener = listener
+        super().__init__()
+
+    def load_config(self) -> None:
+        options = {
+            "bind": f"fd://{os.dup(self.listener.fileno())}",
+            "workers": int(os.environ.get("WEB_CONCURRENCY", 2)),
+            "threads": 8,
+            "preload_app": True,
+            "graceful_timeout": 2,
+            "timeout": 120,
+            "loglevel": "warning",
+            "control_socket_disable": True,
+        }
+        for name, value in options.items():
+            self.cfg.set(name, value)
+
+    def load(self) -> Any:
+        return import_module("dashboard.wsgi").application
+
+
+def listen(host: str, port: int) -> socket.socket:
+    try:
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except (OSError, OverflowError) as error:
+        message = _("Cannot listen on %(host)s, port %(port)s: %(cause)s. Choose another with --port.")
+        cause = os.strerror(error.errno) if isinstance(error, OSError) and (error.errno or 0) > 0 else error
+        raise CommandError(message % {"host": host, "port": port, "cause": cause}, returncode=2) from None
+
+
+def run_worker(queue: str, threads: int) -> None:
+    os.environ["CELERY_SKIP_CHECKS"] = "1"  # Django's system checks, which would import every view
+    options = ["--queues", queue, "--concurrency", str(threads), "--hostname", f"{queue}-{os.getpid()}@%h"]
+    app.worker_main(["--quiet", "worker", *options, "--without-gossip", "--without-mingle", "--without-heartbeat"])
+
+
+def run_beat() -> None:
+    with suppress(OperationalError):  # the broker is down, which beat will report
+        tasks.start_syncs.apply_async(retry=False)  # its own first tick is a whole period away
+    app.start(["--quiet", "beat"])
+
+
+BACKGROUND: dict[str, Callable[[], None]] = {
+    "sync": partial(run_worker, "sync", MOST_CLUSTERS),
+    "worker": partial(run_worker, "celery", TASKS_AT_ONCE),
+    "beat": run_beat,
+}
+
+
+def serve(host: str, port: int, on_ready: Callable[[str], object]) -> None:
+    """Migrate, start everything and tell `on_ready` the address. It returns when a signal has stopped them all."""
+    listener = listen(host, port)
+    call_command("migrate", verbosity=0)
+    import_module(settings.ROOT_URLCONF)  # once, rather than in each of the forks
+    roles = {"web": lambda: Web(listener).run(), **BACKGROUND}
+    stop = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda *_: stop.set())
+
+    def start(role: str) -> BaseProcess:
+        connections.close_all()
+        child = multiprocessing.get_context("fork").Process(target=_child, args=(roles[role], os.getpid()), name=role)
+        child.start()
+        return child
+
+    children = {role: start(role) for role in roles}
+    try:
+        # A request that comes before the web process is up waits in the listener's backlog.
+        shown = "127.0.0.1" if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
+        on_ready(f"http://{shown}:{listener.getsockname()[1]}")
+        sys.stdout.flush()
+        while not stop.wait(RESTART_PAUSE):
+            for role, child in children.items():
+                if not child.is_alive():
+                    logger.error("The %s process ended with status %s, and is started again", role, child.exitcode)
+                    _kill(child)
+                    children[role] = start(role)
+    finally:
+        _stop(list(children.values()))
+
+
+def _child(run: Callable[[], None], parent: int) -> None:
+    os.setsid()  # Ctrl-C is for the parent, which stops each child once and in its own way
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.SIG_DFL)
+
+    def follow_parent() -> None:
+        while os.getppid() == parent:
+            time.sleep(1)
+        os.kill(os.getpid(), signal.SIGTERM)
+        time.sleep(GRACE)
+        os.killpg(0, signal.SIGKILL)
+
+    threading.Thread(target=follow_parent, daemon=True).start()
+    run()
+
+
+def _stop(children: list[BaseProcess]) -> None:
+    deadline = time.monotonic() + GRACE
+    for child in children:
+        child.terminate()
+    for child in children:
+        child.join(max(0, deadline - time.monotonic()))
+        _kill(child)
+        child.join()
+
+
+def _kill(child: BaseProcess) -> None:
+    """With whatever it started, such as the web's workers."""
+    if child.pid:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(child.pid, signal.SIGKILL)

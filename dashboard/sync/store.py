@@ -1,0 +1,209 @@
+"""The one writer. Objects are put and deleted in memory; `commit` stores them with all that follows from them."""
+
+import time
+from collections.abc import Callable, Collection, Iterable, Mapping
+from functools import partial
+from itertools import takewhile
+from typing import Any
+
+from django.core.exceptions import ValidationError
+from django.utils import timezone
+from django.utils.translation import gettext as _
+from msgspec.structs import replace
+
+from allocator.model.errors import InputError
+from allocator.model.reason import Json
+from allocator.readers.cluster import ClusterReader
+from allocator.readers.documents import open_lists
+from allocator.readers.objects import Key, key_of
+from allocator.readers.trim import is_heartbeat, source_of
+from dashboard import models
+from dashboard.sync import hooks
+from dashboard.sync.bodies import Bodies, Listing, decode, key_from, key_text, listing_of
+from dashboard.sync.changes import Change, Tracker
+from dashboard.sync.lease import Lease
+from dashboard.sync.rows import JOBS_AT_ONCE, NODES_AT_ONCE, Rows, Write, chunks, upsert
+
+Progress = Callable[[float], object]  # is told the share that is done, from 0 to 1
+
+OBJECTS_AT_ONCE = 2000
+HEARTBEAT_DELAY = 30  # seconds that a heartbeat may wait to be stored, by when it has often been overtaken
+
+
+def unwatched(share: float) -> None:
+    """The progress of work that nobody waits for."""
+
+
+class Store:
+    """After an exception it is ahead of the database and must be dropped. A new one carries on from what is stored."""
+
+    def __init__(self, lease: Lease) -> None:
+        self.lease = lease
+        self.row = models.Cluster.objects.get(pk=lease.cluster_id)
+        self._bodies: Listing = {}
+        self._origins: dict[Key, str] = {}
+        self._reader, self._tracker, self._rows = ClusterReader(), Tracker(), Rows(self.row)
+        self._changed: set[Key] = set()
+        self._heartbeats: dict[Key, tuple[float, str]] = {}  # when each is due, soonest first, and its origin
+
+        for text, origin, body in self.row.stored_objects.values_list("key", "origin", "body").iterator():
+            if body is not None:
+                key = key_from(text)
+                self._bodies.setdefault(source_of(key), {})[key] = bytes(body)
+                self._origins[source_of(key)] = origin
+                self._reader.put(decode(body))
+        # Every row is checked once: an upgrade may derive it differently, and a first listing may have been cut short.
+        stored = self._reader.cluster() if self.row.synced_at else self._tracker.cluster
+        self._unchecked: Change | None = self._tracker.advance(stored)
+
+    def put(self, source: Key, bodies: Bodies, origin: str = "") -> None:
+        """Make these all that is kept of one API object. With none, it is deleted."""
+        moved = self._origins.get(source, origin) != origin
+        if moved and not bodies:
+            return  # it was relabelled, and the watch that now has it was heard first
+        old = self._bodies.pop(source, {})
+        self._origins.pop(source, None)
+        if bodies:
+            self._bodies[source], self._origins[source] = bodies, origin
+        for key in old.keys() - bodies.keys():
+            self._reader.delete(key)
+            self._changed.add(key)
+        for key, body in bodies.items():
+            if body == old.get(key) and not moved:
+                continue
+            piece = decode(body)
+            if key in old and not moved and is_heartbeat(decode(old[key]), piece):
+                self._heartbeats.setdefault(key, (time.monotonic() + HEARTBEAT_DELAY, origin))
+            else:
+                self._reader.put(piece)
+                self._changed.add(key)
+
+    def replace(self, listing: Listing, origin: str = "") -> None:
+        """Take a whole listing. What came from the same origin and is not in it has been deleted."""
+        for source in [source for source, was in self._origins.items() if was == origin and source not in listing]:
+            self.put(source, {}, origin)
+        for source, bodies in listing.items():
+            self.put(source, bodies, origin)
+
+    def keep_only(self, origins: Collection[str]) -> None:
+        for origin in set(self._origins.values()).difference(origins):
+            self.replace({}, origin)
+
+    @property
+    def has_changes(self) -> bool:
+        return bool(self._changed or self._unchecked)
+
+    def commit(
+        self,
+        progress: Progress = unwatched,
+        *,
+        flush: bool = False,
+        continuous: bool = False,
+        versions: Mapping[str, str] | None = None,
+        **fields: Any,
+    ) -> None:
+        """Store the batch, its rows and these fields of the cluster as one. `flush` stores all heartbeats too."""
+        row, revision = self.row, self.row.stored_revision + 1
+        continuous = continuous and not self._unchecked and not row.is_stale
+        change = replace(self._tracker.advance(self._reader.cluster()), continuous=continuous)
+        steps = self._steps(change, self._take_heartbeats(flush), revision)
+        writes: list[Write] = []
+        for done, step in enumerate(steps, 1):
+            write = step()
+            if write and row.synced_at is None:
+                # Nobody is shown a first listing until it is whole, so it need not keep other writers waiting.
+                with self.lease.transaction(progress=100 * done // len(steps)):
+                    write()
+            elif write:
+                writes.append(write)
+            progress(done / len(steps))
+
+        if writes:
+            fields["stored_revision"] = revision
+        if self._changed or (self._unchecked and writes) or row.synced_at is None:
+            problems = [problem.as_dict() for problem in change.after.problems]
+            fields |= {"stored_revision": revision, "revision": revision, "problems": problems, "progress": None}
+        # Resuming a watch from here would skip the heartbeats that are still in memory, so that one is listed again.
+        behind = {origin for _, origin in self._heartbeats.values()}
+        fields["versions"] = {origin: version for origin, version in (versions or {}).items() if origin not in behind}
+        fields["layout_revision"] = self._rows.layout_revision
+        writes += hooks.prepare(row, change)
+        with self.lease.transaction(**fields):
+            for write in writes:
+                write()
+        for name, value in fields.items():
+            setattr(row, name, value)
+        self._changed, self._unchecked = set(), None
+
+    def _take_heartbeats(self, flush: bool) -> list[Key]:
+        for key in self._changed:
+            self._heartbeats.pop(key, None)
+        now = time.monotonic()
+        due = list(takewhile(lambda key: flush or self._heartbeats[key][0] <= now, self._heartbeats))
+        for key in due:
+            del self._heartbeats[key]
+        return due
+
+    def _steps(self, change: Change, heartbeats: list[Key], revision: int) -> list[Callable[[], Write | None]]:
+        """The batch in chunks. Calling one derives its rows and gives the write, if there is anything to write."""
+        nodes, jobs = set(change.nodes), dict(change.jobs)
+        if self._unchecked:
+            nodes |= self._unchecked.nodes | self._rows.nodes.keys()
+            jobs = dict.fromkeys(self._rows.jobs) | dict(self._unchecked.jobs) | jobs
+        rows, objects = self._rows, partial(self._for_objects, revision)
+        return [
+            *(partial(objects, some, ()) for some in chunks(sorted(self._changed), OBJECTS_AT_ONCE)),
+            *(partial(objects, some, ("pulse_revision", "body")) for some in chunks(heartbeats, OBJECTS_AT_ONCE)),
+            *(partial(rows.for_nodes, change.after, some, revision) for some in chunks(sorted(nodes), NODES_AT_ONCE)),
+            *(partial(rows.for_jobs, jobs, some, revision) for some in chunks(sorted(jobs), JOBS_AT_ONCE)),
+        ]
+
+    def _for_objects(self, revision: int, keys: Iterable[Key], only: tuple[str, ...]) -> Write:
+        objects = [
+            models.StoredObject(
+                cluster_id=self.row.pk,
+                key=key_text(key),
+                origin=self._origins.get(source_of(key), ""),
+                revision=revision,
+                pulse_revision=revision,
+                body=self._bodies.get(source_of(key), {}).get(key),
+            )
+            for key in keys
+        ]
+        return partial(upsert, objects, "key", only)
+
+
+def check_name(name: str, source: models.Source) -> None:
+    """Refuse a name that no address can hold, or that would put one sort of data in the place of another."""
+    try:
+        models.Cluster._meta.get_field("name").clean(name, None)
+    except ValidationError:
+        message = _("“%(name)s” cannot name a cluster. Use up to 63 letters, digits, hyphens and underscores.")
+        raise InputError(message % {"name": name}) from None
+    if other := models.Cluster.objects.filter(name=name).exclude(source=source).first():
+        message = _("The cluster %(name)s has another source (%(source)s). Choose another name, or delete it first.")
+        raise InputError(message % {"name": name, "source": other.get_source_display()})
+
+
+def check_dump(objects: Iterable[Json]) -> None:
+    """A kubectl that failed leaves an empty file, which must not take the place of a good dump."""
+    if not any(map(key_of, objects)):
+        raise InputError(_("The dump holds no nodes, pods or ConfigMaps. Check what kubectl said when it was made."))
+
+
+def load(
+    name: str, objects: Iterable[Json], source: models.Source = models.Source.DUMP, progress: Progress = unwatched
+) -> models.Cluster:
+    """Add or replace a cluster. One that is replaced is shown as it was until the new state is whole."""
+    check_name(name, source)
+    try:
+        listing = listing_of(open_lists(objects))
+    except UnicodeEncodeError:
+        raise InputError(_("The dump holds text that is not valid Unicode.")) from None
+    lease = Lease(models.Cluster.objects.get_or_create(name=name, defaults={"source": source})[0].pk)
+    lease.acquire(force=True)
+    store = Store(lease)
+    store.replace(listing)
+    store.commit(progress, flush=True, synced_at=timezone.now(), failure=None)
+    lease.release()
+    return models.Cluster.objects.get(pk=lease.cluster_id)

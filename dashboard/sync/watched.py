@@ -1,0 +1,98 @@
+"""What is read from a cluster. The watches, the check of access and the commands that make a dump all follow this."""
+
+from collections import defaultdict
+
+from django.conf import settings
+from msgspec import Struct
+
+from allocator.readers.state.configmaps import NAMED
+
+
+class Watch(Struct, frozen=True):
+    kind: str
+    plural: str
+    api_version: str = "v1"
+    namespace: str = ""  # blank: all of them
+    labels: str = ""
+    fields: str = ""
+    required: bool = False
+
+    @property
+    def resource(self) -> str:
+        """As kubectl and a role name it."""
+        group = self.api_version.rpartition("/")[0]
+        return f"{self.plural}.{group}" if group else self.plural
+
+    @property
+    def path(self) -> str:
+        root = "api" if self.api_version == "v1" else "apis"
+        scope = f"namespaces/{self.namespace}/" if self.namespace else ""
+        return f"/{root}/{self.api_version}/{scope}{self.plural}"
+
+    @property
+    def selectors(self) -> dict[str, str]:
+        both = {"labelSelector": self.labels, "fieldSelector": self.fields}
+        return {name: selector for name, selector in both.items() if selector}
+
+    @property
+    def next_to_nothing(self) -> str:
+        """A field selector that spares the server, and that a role which names the object still allows."""
+        return self.fields or "metadata.name=-"
+
+    @property
+    def name(self) -> str:
+        return " ".join([self.path, *self.selectors.values()])
+
+    def __str__(self) -> str:
+        return f"{self.resource} (-n {self.namespace})" if self.namespace else self.resource
+
+
+EVERYWHERE = (
+    Watch("Node", "nodes", required=True),
+    Watch("Pod", "pods", required=True),
+    Watch("Namespace", "namespaces"),
+    Watch("ResourceQuota", "resourcequotas"),
+    Watch("Event", "events", fields="reason=FailedScheduling"),
+    Watch("PodGroup", "podgroups", "scheduling.volcano.sh/v1beta1"),
+    Watch("Queue", "queues", "scheduling.volcano.sh/v1beta1"),
+    Watch("Job", "jobs", "batch.volcano.sh/v1alpha1"),
+    Watch("AscendJob", "ascendjobs", "mindxdl.gitee.com/v1"),
+)
+# ConfigMaps are read in a few namespaces only, or any tenant could pose as a scheduler.
+REPORT_NAMESPACES: tuple[str, ...] = ("kube-system", "mindx-dl")
+HAMI_NAMESPACE = "hami-system"  # HAMi is installed here too
+# No object may belong to two watches.
+LABELLED = ("mx-consumer-cim", "mx-consumer-volcano,!mx-consumer-cim")
+UNLABELLED = "!mx-consumer-cim,!mx-consumer-volcano"
+
+
+def watches() -> list[Watch]:
+    selections = [(labels, "", REPORT_NAMESPACES) for labels in LABELLED]
+    for name, usual in NAMED.items():
+        namespaces = (usual, HAMI_NAMESPACE) if name.startswith("hami") else (usual,)
+        selections.append((UNLABELLED, f"metadata.name={name}", namespaces))
+    return [
+        *EVERYWHERE,
+        *(
+            Watch("ConfigMap", "configmaps", namespace=namespace, labels=labels, fields=fields)
+            for labels, fields, usual in selections
+            for namespace in dict.fromkeys([*usual, *settings.RINGSIDE_NAMESPACES])
+        ),
+    ]
+
+
+def dump_commands() -> list[str]:
+    """The kubectl commands that gather the same objects in one file."""
+    # One command for each API group, since kubectl gives nothing if one of the kinds is not installed.
+    groups: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
+    for watch in EVERYWHERE:
+        groups[watch.api_version, watch.fields and f" --field-selector {watch.fields}"].append(watch.resource)
+    gets = [f"{','.join(resources)} -A{selector}" for (_, selector), resources in groups.items()]
+    named: defaultdict[str, list[str]] = defaultdict(list)
+    for watch in watches():
+        if watch.namespace and watch.fields:
+            named[watch.namespace].append(watch.fields.removeprefix("metadata.name="))
+        elif watch.namespace:
+            gets.append(f"configmaps -n {watch.namespace} -l {watch.labels.partition(',')[0]}")
+    gets += [f"configmaps -n {namespace} {' '.join(names)} --ignore-not-found" for namespace, names in named.items()]
+    return [f"kubectl get {get} -o json {'>>' if index else '>'} dump.json" for index, get in enumerate(gets)]

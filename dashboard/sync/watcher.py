@@ -1,0 +1,150 @@
+"""One watch's thread: a paged list, then a watch from the list's version, and again when that has expired."""
+
+import logging
+import random
+import threading
+import time
+from contextlib import suppress
+from http import HTTPStatus
+
+import urllib3
+from kubernetes.watch.watch import iter_resp_lines
+from msgspec import Struct
+from msgspec.structs import replace
+
+from allocator.model.reason import Json, Reason
+from allocator.readers.objects import Key
+from dashboard.models import failures
+from dashboard.sync.bodies import Bodies, Listing, bodies_of, decode
+from dashboard.sync.kube import Api, ApiFailure, refusal
+from dashboard.sync.watched import Watch
+
+PAGE = 500
+LIST_TIMEOUT = 65  # the API server gives up on a request after 60 s, and says so
+WATCH_SECONDS = (45, 60)  # short, as only its overdue end shows that a proxy has dropped a quiet connection
+WATCH_GRACE = 15
+CATCH_UP = 0.5  # a resumed watch answers 200 first, and only then sends what was missed, or says that it has expired
+PAUSES = (0.5, 1, 2, 4, 8)
+LONGEST_PAUSE = 60
+NEVER = float("inf")
+MISSING: dict[int | None, str] = {HTTPStatus.NOT_FOUND: "absent", HTTPStatus.FORBIDDEN: "forbidden"}
+
+logger = logging.getLogger(__name__)
+
+
+class News(Struct):
+    """What a watch has heard since it was last asked, and how it stands. Only an object's last state is kept."""
+
+    objects: Listing = {}
+    whole: bool = False  # `objects` is a listing, so all else is gone
+    version: str = ""  # reached with these objects; blank: it must be listed
+    current_from: float = NEVER  # on the monotonic clock
+    missing: str = ""
+    failure: Reason | None = None
+
+
+class Watcher(threading.Thread):
+    def __init__(self, api: Api, watch: Watch, version: str, stop: threading.Event) -> None:
+        super().__init__(name=watch.name, daemon=True)
+        self.api, self.watch, self.stop = api, watch, stop
+        self._news, self._lock = News(version=version), threading.Lock()
+        self._response: urllib3.BaseHTTPResponse | None = None
+        self._failures = 0
+
+    def take(self) -> News:
+        with self._lock:
+            news, self._news = self._news, replace(self._news, objects={}, whole=False)
+            return news
+
+    def interrupt(self) -> None:
+        """End a read that is waiting for events."""
+        if response := self._response:
+            with suppress(ValueError, RuntimeError, OSError):  # it has just ended by itself
+                response.shutdown()
+
+    def run(self) -> None:
+        while not self.stop.is_set():
+            try:
+                if self._news.version:
+                    self._check_version()
+                else:
+                    self._list()
+                while not self.stop.is_set():
+                    self._follow()
+            except ApiFailure as failure:
+                self._fail(failure)
+            except Exception as error:
+                logger.exception("The watch of %s failed", self.watch)
+                self._fail(ApiFailure(failures.CRASHED(error=type(error).__name__)))
+
+    def _check_version(self) -> None:
+        """After etcd is restored, a version may lie in the future. A watch from there stays silent; a list fails."""
+        nothing = {"fieldSelector": self.watch.next_to_nothing}
+        since = {"resourceVersion": self._news.version, "resourceVersionMatch": "NotOlderThan"}
+        self._page(nothing | since)
+
+    def _list(self) -> None:
+        if self._news.missing == "forbidden":  # or a kind that may only be listed would come and go
+            self.api.attempt("watch", self.watch)
+        listing: Listing = {}
+        query: Json = {**self.watch.selectors, "limit": PAGE}
+        while not self.stop.is_set():
+            page = self._page(query)
+            listing.update(self._trimmed(item) for item in page["items"] or ())
+            query["continue"] = page["metadata"].get("continue")
+            if not query["continue"]:
+                self._tell(objects=listing, whole=True, version=page["metadata"]["resourceVersion"], missing="")
+                return
+
+    def _page(self, query: Json) -> Json:
+        with self.api.get(self.watch.path, query, LIST_TIMEOUT, str(self.watch)) as response:
+            return decode(response.data)
+
+    def _follow(self) -> None:
+        seconds = random.randint(*WATCH_SECONDS)
+        query = {"watch": True, "allowWatchBookmarks": True, "timeoutSeconds": seconds, **self.watch.selectors}
+        query["resourceVersion"] = self._news.version
+        opened = time.monotonic()
+        with self.api.get(self.watch.path, query, seconds + WATCH_GRACE, str(self.watch)) as self._response:
+            self._tell(failure=None, current_from=min(self._news.current_from, time.monotonic() + CATCH_UP))
+            for line in filter(None, iter_resp_lines(self._response)):
+                self._hear(decode(line))
+                if self.stop.is_set():
+                    return
+        self._failures = 0
+        self.stop.wait(opened + 1 - time.monotonic())  # a server that is shutting down ends each watch at once
+
+    def _hear(self, event: Json) -> None:
+        item = event["object"]
+        if event["type"] == "ERROR":
+            raise refusal(item.get("code", 500), item.get("message", ""), "watch", str(self.watch))
+        self._failures = 0
+        heard: Listing = {}
+        if event["type"] != "BOOKMARK":
+            source, bodies = self._trimmed(item)
+            heard[source] = {} if event["type"] == "DELETED" else bodies
+        with self._lock:
+            self._news.objects |= heard
+            self._news.version = item["metadata"]["resourceVersion"]
+
+    def _trimmed(self, item: Json) -> tuple[Key, Bodies]:
+        item.update(kind=self.watch.kind, apiVersion=self.watch.api_version)  # which a list leaves off its items
+        return Key(self.watch.kind, item["metadata"].get("namespace", ""), item["metadata"]["name"]), bodies_of(item)
+
+    def _fail(self, failure: ApiFailure) -> None:
+        if failure.status in MISSING and not self.watch.required:
+            # What was read before would go on being shown as if it were current.
+            gone = {"objects": {}, "whole": True, "version": "", "missing": MISSING[failure.status]}
+            self._tell(**gone, failure=None, current_from=0.0)
+        elif failure.status in (HTTPStatus.GONE, HTTPStatus.GATEWAY_TIMEOUT):
+            # A version or a continue token that has expired, or a version that is too large. Once is routine.
+            self._tell(version="", current_from=NEVER, failure=failure.reason if self._failures > 1 else None)
+        else:
+            self._tell(current_from=NEVER, failure=failure.reason)
+        pause = PAUSES[min(self._failures, len(PAUSES) - 1)] * random.uniform(0.75, 1.25)
+        self._failures += 1
+        self.stop.wait(max(pause, min(failure.retry_after, LONGEST_PAUSE)))
+
+    def _tell(self, **news: object) -> None:
+        with self._lock:
+            self._news = replace(self._news, **news)
