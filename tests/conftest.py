@@ -3,6 +3,7 @@
 import pytest
 from django.conf import settings
 from django.test import Client
+from django.utils import translation
 from hypothesis import settings as hypothesis
 
 from dashboard.access.roles import Role, user_with_role
@@ -46,3 +47,10 @@ def operator_client(operator):
 @pytest.fixture
 def admin_client(admin):
     return signed_in(admin)
+
+
+@pytest.fixture(autouse=True)
+def english_again():
+    """A request leaves its language active in the thread."""
+    yield
+    translation.deactivate()

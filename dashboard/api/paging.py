@@ -1,7 +1,37 @@
+from typing import Any
+
 from rest_framework.pagination import PageNumberPagination
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from allocator.model.reason import Json
 
 
 class Pages(PageNumberPagination):
     page_size = 100
     page_size_query_param = "page_size"
     max_page_size = 1000
+
+
+class DatedPages(Pages):
+    """A cluster's rows with their age, so that an empty list is not mistaken for good news."""
+
+    def paginate_queryset(self, queryset: Any, request: Request, view: Any = None) -> list[Any] | None:
+        self.cluster = view.cluster
+        return super().paginate_queryset(queryset, request, view)
+
+    def get_paginated_response(self, data: Any) -> Response:
+        age = {"synced_at": self.cluster.synced_at, "sync_error": self.cluster.sync_error}
+        return Response(age | super().get_paginated_response(data).data)
+
+    def get_paginated_response_schema(self, schema: Json) -> Json:
+        page = super().get_paginated_response_schema(schema)
+        page["properties"] |= {
+            "synced_at": {
+                "type": ["string", "null"],
+                "format": "date-time",
+                "description": "Null: nothing is known yet.",
+            },
+            "sync_error": {"type": "string"},
+        }
+        return page

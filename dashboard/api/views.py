@@ -1,5 +1,6 @@
 """Clusters and their rows. Each list is filtered by the filterset of its page."""
 
+from functools import cached_property
 from typing import TypeVar
 
 from django.db.models import Model, QuerySet
@@ -8,7 +9,9 @@ from django.utils.translation import gettext as _
 from drf_spectacular.utils import extend_schema
 from rest_framework.generics import GenericAPIView, ListAPIView, RetrieveAPIView
 
+from dashboard import filters
 from dashboard.api import serializers
+from dashboard.api.paging import DatedPages
 from dashboard.models import Chip, Cluster, Fault, Job, Node
 
 Row = TypeVar("Row", bound=Model)
@@ -23,15 +26,21 @@ def cluster_named(name: str) -> Cluster:
 class InCluster(GenericAPIView[Row]):
     """Narrows `queryset` to the cluster that the route names."""
 
+    @cached_property
+    def cluster(self) -> Cluster:
+        return cluster_named(self.kwargs["cluster"])
+
     def get_queryset(self) -> QuerySet[Row]:
         rows = super().get_queryset()
         if getattr(self, "swagger_fake_view", False):  # the schema is made without a route
             return rows
-        return rows.filter(cluster=cluster_named(self.kwargs["cluster"]))
+        return (
+            rows.filter(cluster=self.cluster) if self.cluster.synced_at else rows.none()
+        )  # no half of a first listing
 
 
 class ClusterList(InCluster[Row], ListAPIView[Row]):
-    pass
+    pagination_class = DatedPages
 
 
 class Clusters(ListAPIView[Cluster]):
@@ -56,6 +65,7 @@ class Nodes(ClusterList[Node]):
 
     queryset = Node.objects.only("data")
     serializer_class = serializers.NodeSerializer
+    filterset_class = filters.NodeFilter
 
 
 @extend_schema(tags=["hardware"])
@@ -74,6 +84,7 @@ class Chips(ClusterList[Chip]):
 
     queryset = Chip.objects.all()
     serializer_class = serializers.ChipSerializer
+    filterset_class = filters.ChipFilter
 
 
 @extend_schema(tags=["health"])
@@ -82,6 +93,7 @@ class Faults(ClusterList[Fault]):
 
     queryset = Fault.objects.all()
     serializer_class = serializers.FaultSerializer
+    filterset_class = filters.FaultFilter
 
 
 @extend_schema(tags=["jobs"])
@@ -90,3 +102,4 @@ class Jobs(ClusterList[Job]):
 
     queryset = Job.objects.all()
     serializer_class = serializers.JobSerializer
+    filterset_class = filters.JobFilter
