@@ -89,6 +89,14 @@ class Cluster(Struct, frozen=True, dict=True):
         nodes = {**self.nodes, **{node.name: node for node in changed}}
         return replace(self, nodes=nodes if len(nodes) == len(self.nodes) else dict(sorted(nodes.items())))
 
+    def with_waiting(self, pods: Iterable[Pod]) -> "Cluster":
+        """These pods, made again by their controller, have no node yet."""
+        fresh = tuple(
+            replace(pod, node=None, phase="Pending", claims=(), assigned=None, crashed=False, deleted_at=None)
+            for pod in pods
+        )
+        return replace(self, unbound=self.unbound + fresh) if fresh else self
+
     def without_pods(self, pods: Collection[Pod]) -> "Cluster":
         keys = {pod.key for pod in pods}
         cluster = self.with_nodes(self.nodes[name].release(keys) for name in {pod.node for pod in pods if pod.node})

@@ -1,4 +1,4 @@
-"""Where a node sits in the network between servers: under a switch, in a super node and rack, or in a tree of levels."""
+"""Where a node sits in the network between servers: its switch, its super node and rack, or its tree of levels."""
 
 from collections.abc import Mapping
 from enum import StrEnum
@@ -6,9 +6,9 @@ from functools import lru_cache
 
 from msgspec import Struct
 
+from allocator.model.catalogue import RACK
 from allocator.model.node import Node
 from allocator.model.reason import Code, Reason
-from allocator.model.reports import Reports
 from allocator.model.settings import Level, MindClusterSettings, Settings, SwitchMap
 from allocator.model.words import gettext_noop as _
 
@@ -52,7 +52,7 @@ class Domain(Struct, frozen=True, order=True):
 def domains_of(node: Node, settings: Settings) -> tuple[Domain, ...]:
     """Outermost first. A configured tree stands in for super node and rack, which its levels usually repeat."""
     found = list(groups_of(node, mindcluster_settings(settings)))
-    super_pod, rack = place_of(node.mindcluster.reports)
+    super_pod, rack = place_of(node)
     if not found and super_pod is not None:
         found.append(super_pod_domain(super_pod))
         if rack is not None:
@@ -68,7 +68,7 @@ def reserved_in(domain: Domain, node: Node, settings: Settings) -> int:
     if domain.kind is DomainKind.LEAF:
         return levels_of(node, config)[0].reserved
     # The policy for super nodes that are built of racks keeps no spares.
-    if domain.kind is DomainKind.SUPER_POD and place_of(node.mindcluster.reports)[1] is None:
+    if domain.kind is DomainKind.SUPER_POD and place_of(node)[1] is None:
         return super_pod_reserve(config)
     return 0
 
@@ -87,12 +87,14 @@ def _switch_by_server(switches: SwitchMap) -> Mapping[str, str]:
     return {server: switch.address for switch in switches.switches for server, _port in switch.servers}
 
 
-def place_of(reports: Reports) -> tuple[int | None, int | None]:
+def place_of(node: Node) -> tuple[int | None, int | None]:
     """The super node and the rack, each None where the device plugin names none."""
-    report = reports.devices
+    report = node.mindcluster.reports.devices
     if report is None or report.super_pod is None or report.super_pod < 0:
         return None, None
-    return report.super_pod, report.rack if report.rack is not None and report.rack >= 0 else None
+    # ClusterD writes rack 0 for servers that are in none.
+    racked = node.hardware is not None and node.hardware.product.sign == RACK
+    return report.super_pod, report.rack if racked and report.rack is not None and report.rack >= 0 else None
 
 
 def super_pod_domain(super_pod: int) -> Domain:

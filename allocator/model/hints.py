@@ -44,6 +44,7 @@ class Hints(Struct, frozen=True, cache_hash=True):
     recover_path: str | None = None
     retry_times: str | None = None
     fault_type: str | None = None
+    ome_service: str | None = None
     rank: str | None = None
     replica_type: str | None = None
     # HAMi
@@ -61,6 +62,10 @@ class Hints(Struct, frozen=True, cache_hash=True):
         """These hints, with the other's filling the gaps."""
         pairs = zip(structs.astuple(self), structs.astuple(other), strict=True)
         return Hints(*(theirs if ours in (None, ()) else ours for ours, theirs in pairs))
+
+    def unmarked(self) -> "Hints":
+        """Without what the scheduler and ClusterD wrote on one particular pod."""
+        return structs.replace(self, tor_shared=None, tor_healthy=None, sp_rank=None, fault_type=None, rank=None)
 
 
 NO_HINTS = Hints()

@@ -47,7 +47,8 @@ class Job(Struct, frozen=True):
     spreads: bool = False  # a Service or ReplicaSet selects its pods, so Kubernetes scores them apart
     unsupported: Reason | None = None  # it asks for NPUs, but Ringside cannot tell which pods it makes
     warnings: tuple[Reason, ...] = ()
-    previous: tuple[Pod, ...] = ()  # of a restarted job: the pods that it had
+    previous: tuple[Pod, ...] = ()  # of a job in the cluster: the pod that each member replaces
+    staying: int = 0  # its NPU pods that keep running meanwhile
 
     @property
     def key(self) -> str:
@@ -74,6 +75,10 @@ class Job(Struct, frozen=True):
         return sum(role.count for role in self.npu_roles)
 
     @property
+    def distributed(self) -> bool:
+        return self.npu_pods + self.staying > 1
+
+    @property
     def gang(self) -> int:
         """The pods that Volcano starts together or not at all."""
         return self.size if self.gang_size is None else self.gang_size
@@ -93,7 +98,8 @@ class Job(Struct, frozen=True):
         for role in self.roles:
             stem = f"{self.name}-{role.name}" if role.name else self.name
             for index in range(role.count):
-                yield Member(self.name if alone else f"{stem}-{index}", role, index, rank)
+                name = self.previous[rank].name if self.previous else self.name if alone else f"{stem}-{index}"
+                yield Member(name, role, index, rank)
                 rank += 1
 
     def as_dict(self) -> Json:

@@ -78,21 +78,28 @@ class Plan(Struct, frozen=True, dict=True, kw_only=True):
         """The cluster with the job placed. Beside a running job of the same name, it is a numbered copy."""
         if not self.placements:
             return self.before
-        job, name = self.job, self._free_name()
+        job = self.job
+        name = job.name if job.previous else self._free_name()
         owner = Owner(job.kind, name, job.api_version)
         queue = self.placements[0].pod.queue
+        known = self.before.workload(job.key) if name == job.name else None
+        gang = min(job.gang_size or job.size, len(self.placements))
+        group = (known and known.group) or PodGroup(job.namespace, name, owner, queue or "", gang, hints=job.hints)
+        old = {pod.name: pod for pod in job.previous}
         nodes: dict[str, Node] = {}
         for placement in self.placements:
-            pod = placement.pod
-            pod = replace(pod, name=name + pod.name.removeprefix(job.name), owner=owner, group=queue and name)
+            pod = replace(placement.pod, owner=owner, group=queue and group.name)
+            if was := old.pop(pod.name, None):
+                pod = replace(pod, labels=was.labels, hints=replace(pod.hints, rank=was.hints.rank))
+            else:
+                pod = replace(pod, name=name + pod.name.removeprefix(job.name))
             node = nodes.get(pod.node or "") or self.before.nodes[pod.node or ""]
             nodes[node.name] = node.bind(pod)
-        cluster = self.before.with_nodes(nodes.values())
+        cluster = self.before.with_nodes(nodes.values()).with_waiting(old.values())
         if queue is None:
             return cluster
-        gang = min(job.gang_size or job.size, len(self.placements))
-        group = PodGroup(job.namespace, name, owner, queue, gang, phase="Running", hints=job.hints)
-        return replace(cluster, groups={**cluster.groups, group.job: group})
+        groups = {**cluster.groups, f"{group.namespace}/{group.name}": replace(group, phase="Running", remark=None)}
+        return replace(cluster, groups=groups)
 
     def _free_name(self) -> str:
         job = self.job

@@ -4,6 +4,7 @@ from enum import StrEnum
 from itertools import groupby
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from allocator.model.hints import NO_HINTS, Hints
 from allocator.model.job import Job, Role
@@ -11,6 +12,10 @@ from allocator.model.pod import Owner, Pod, Remark
 from allocator.model.resources import NOTHING, Resources, total
 
 SPREAD_KINDS = ("Deployment", "ReplicaSet", "StatefulSet")
+
+
+def manifest_order(pod: Pod) -> tuple[str, int, str]:
+    return pod.role, len(pod.name), pod.name
 
 
 class PodGroup(Struct, frozen=True):
@@ -91,7 +96,7 @@ class Workload(Struct, frozen=True):
             pods = [pod for pod in self.pods if pod.phase != "Succeeded"]
             if not pods:
                 return self.declared
-        pods = sorted(pods, key=lambda pod: (pod.role, len(pod.name), pod.name))
+        pods = sorted(pods, key=manifest_order)
         alike = [list(same) for _, same in groupby(pods, key=lambda pod: (pod.role, pod.spec))]
         roles = tuple(Role(same[0].role, len(same), same[0].spec, same[0].labels, same[0].hints) for same in alike)
         staying = len({pod.key for pod in self.bound} - {pod.key for pod in pods})
@@ -105,4 +110,21 @@ class Workload(Struct, frozen=True):
             queue=self.group.queue if self.group else "default",
             hints=self.hints,
             spreads=self.declared.spreads if self.declared else self.owner.kind in SPREAD_KINDS,
+        )
+
+    def replacement(self, pods: list[Pod]) -> Job | None:
+        """These pods made again under their names, while the rest run on. Plan it on a cluster without them.
+
+        The scheduler is taken to remember the node of each pod that has one.
+        """
+        job = self.as_job(pods or None)
+        if job is None or not pods:
+            return job
+        keys = {pod.key for pod in pods}
+        return replace(
+            job,
+            roles=tuple(replace(role, hints=role.hints.unmarked()) for role in job.roles),
+            hints=job.hints.unmarked(),
+            previous=tuple(sorted(pods, key=manifest_order)),
+            staying=sum(pod.key not in keys for pod in self.bound if pod.spec.npus),
         )

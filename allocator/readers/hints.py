@@ -26,6 +26,7 @@ LABELS = {
     "app": "app",
     "jobID": "job_id",
     "inferserviceid": "infer_service",
+    "ome.io/inferenceservice": "ome_service",
     "subHealthyStrategy": "sub_healthy",
     "fault-scheduling": "fault_scheduling",
     "pod-rescheduling": "pod_rescheduling",

@@ -45,7 +45,7 @@ def _drain(usable: Mask, card_size: int, size: int) -> Mask:
 
 
 def _check_duo(job: Job) -> Reason | None:
-    return DISTRIBUTED() if job.hints.distributed == "true" and job.npu_pods > 1 else None
+    return DISTRIBUTED() if job.hints.distributed == "true" and job.distributed else None
 
 
 class ByChip(Flat):

@@ -61,6 +61,7 @@ class Fabric(ABC):
     name: str
     route: Reason  # what chose this policy
     rule: ChipRule | None = None  # None: the job's own, which then also checks its pods' sizes
+    units: tuple[int, ...] = ()  # the runs of ranks that are removed, in turn, while a replacement finds no node
 
     def validate(self) -> Reason | None:
         return None

@@ -59,7 +59,7 @@ RULES: tuple[tuple[tuple[str, ...], str | None, Callable[[Job], ChipRule]], ...]
     (("chip8-node8",), "module-910b-8", lambda job: Flat("flat-8", 8, network=True)),
     (("chip1-node8",), None, lambda job: Flat("cards-8", 8)),
     (("chip1-node16",), None, lambda job: Flat("cards-16", 16)),
-    (("chip8-node16",), "module-910b-16", lambda job: RingsOfEight(several_pods=job.npu_pods > 1)),
+    (("chip8-node16",), "module-910b-16", lambda job: RingsOfEight(several_pods=job.distributed)),
     (("chip2-node16", "chip2-node8", "module-a3-16"), "module-a3-16", lambda job: DiePairs()),
     (("chip4-node8",), None, lambda job: Mesh(8)),
     (("chip4-node16",), None, lambda job: Mesh(16)),
@@ -95,7 +95,7 @@ def policy_for(cluster: Cluster, job: Job) -> Policy | None:
     if resource == ASCEND_950 and job.hints.policy is None:
         return _decided(cluster, job, Verdict.INVALID, NEEDS_POLICY())
 
-    fabric = fabric_for(cluster, job, mindcluster_settings(cluster.settings))
+    fabric = fabric_for(cluster, job, mindcluster_settings(cluster.settings), job.hints.policy in ANNOTATIONS)
     if fabric and fabric.rule:
         return WholeChips(cluster, job, resource, fabric.route, fabric.rule, fabric)
     choice = _inference_rule(job, resource) if inference else _training_rule(job)

@@ -36,7 +36,7 @@ class DiePairs(ChipRule):
 
     def sizes(self, job: Job) -> Container[int]:
         even = tuple(range(2, self.limit + 1, 2))
-        return even if job.npu_pods > 1 else (1, *even)
+        return even if job.distributed else (1, *even)
 
     def validate(self, job: Job) -> Reason | None:
         for role in job.roles:

@@ -156,7 +156,7 @@ class DynamicVnpus(MindCluster):
         if isinstance(bench, Reason):
             return 0
         template = template_for(bench.model, size, level, dvpp)
-        if template and template.name in DOWNGRADES and (self.job.npu_pods > 1 or bench.cutting):
+        if template and template.name in DOWNGRADES and (self.job.distributed or bench.cutting):
             return None  # a node keeps to one template at a time, so it matters when the downgrades begin
         return room_for(bench.model, vchips(bench.model, bench.chips, bench.claims), size, template)
 

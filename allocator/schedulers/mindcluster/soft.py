@@ -96,7 +96,7 @@ class SoftShares(MindCluster):
 
     def room(self, node: Node, role: Role) -> int | None:
         stock = stock_of(node, self.resource, self.settings)
-        if self.job.npu_pods > 1 or self.size_of(role) != self.ask.cores or not (stock and node.hardware):
+        if self.job.distributed or self.size_of(role) != self.ask.cores or not (stock and node.hardware):
             return None  # each node must have room for the whole job, so the order of the pods matters
         loads, memory = _loads(tuple(c for pod in node.live_pods for c in pod.claims)), node.hardware.model.memory_mb
         if stock.idle < sum(SHARES_PER_CHIP - loads.get(chip, Load()).cores for chip in ids(stock.free)):

@@ -85,7 +85,7 @@ class WholeChips(MindCluster):
         self.name = fabric.name if fabric else rule.name
         self.admits_by_queue = not self.settings.force_enqueue
         self.lays_out = fabric is not None
-        self.several_pods = job.npu_pods > 1
+        self.several_pods = job.distributed
         self.seats: Sequence[Seat | None] = ()
         self._pick, self._offer, self._room = cache(self._pick_from), cache(self._offer_from), cache(self._room_in)
 

@@ -1,0 +1,57 @@
+"""Which pod of a job has which rank, and which ranks lost their place."""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+
+from msgspec import Struct
+
+from allocator.model.pod import Pod
+from allocator.model.workload import manifest_order
+from allocator.schedulers.mindcluster.base import whole_number
+
+
+def positive(text: str | None) -> int:
+    """0 for anything but a positive number."""
+    return max(whole_number(text) or 0, 0)
+
+
+def by_rank(pods: Iterable[Pod]) -> list[Pod]:
+    """The NPU pods in the order of their annotated ranks, or of the manifest where one has none."""
+    ordered = sorted((pod for pod in pods if pod.spec.npus), key=manifest_order)
+    if all(pod.hints.rank for pod in ordered):
+        ordered.sort(key=lambda pod: positive(pod.hints.rank))
+    return ordered
+
+
+def unit_of(rank: int, size: int) -> range:
+    """The run of ranks, such as a block, that this one belongs to."""
+    start = rank - rank % size
+    return range(start, start + size)
+
+
+def widened(ranks: Iterable[int], size: int) -> set[int]:
+    return {rank for unit in {unit_of(rank, size) for rank in ranks} for rank in unit}
+
+
+class Hole(Struct, frozen=True):
+    """A unit that lost all its nodes, inside one that did not."""
+
+    ranks: range
+    level: int  # its place among the sizes
+    anchor: int | None  # a rank of the enclosing unit that has a node; None if there is no such unit
+
+
+def holes(lost: Collection[int], sizes: Sequence[int]) -> Iterator[Hole]:
+    """The largest units that are wholly lost. `sizes` starts at 1, and each divides the next."""
+    covered = -1
+    for rank in sorted(lost):
+        if rank <= covered:
+            continue
+        level, anchor = 0, None
+        for size in sizes[1:]:
+            anchor = next((other for other in unit_of(rank, size) if other not in lost), None)
+            if anchor is not None:
+                break
+            level += 1
+        unit = unit_of(rank, sizes[level])
+        covered = unit[-1]
+        yield Hole(unit, level, anchor)

@@ -1,0 +1,255 @@
+"""Logical super nodes on A3 and on `chip8-node8-sp`. The reserve is a preference, never a limit."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from allocator.model.cluster import Cluster
+from allocator.model.fabric import super_pod_reserve
+from allocator.model.job import Job
+from allocator.model.node import Node
+from allocator.model.reason import Code, Reason
+from allocator.model.settings import MindClusterSettings
+from allocator.model.spec import selects
+from allocator.model.words import gettext_noop as _
+from allocator.schedulers.mindcluster.chain import Seat
+from allocator.schedulers.mindcluster.die_pairs import DiePairs
+from allocator.schedulers.mindcluster.fabric.blocks import Blocks, SuperPod
+from allocator.schedulers.mindcluster.fabric.layout import BESIDE, NO_SPARE, RETURNS, TOO_FEW, Seats, grouped, take
+from allocator.schedulers.mindcluster.fabric.ranks import unit_of
+from allocator.schedulers.mindcluster.flat import Flat
+from allocator.schedulers.mindcluster.stock import reports_of
+
+BLOCKS = Code(
+    "super-pod-blocks",
+    _(
+        "The job needs {needed:# block|# blocks} of {nodes:# node|# nodes}; "
+        "{domain} has {free} free, of which {reserved:# is|# are} reserved."
+    ),
+)
+USED_UP = Code("super-pod-least-waste", _("Least waste: super nodes that the job can use up come first."))
+SMALLEST = Code("super-pod-smallest", _("Close fit: this is the smallest super node with more room than is needed."))
+RESERVE = Code("super-pod-reserve", _("No super node has room beyond its reserve, so the job takes reserved nodes."))
+FRAGMENT = Code("super-pod-fragment", _("Whole blocks ran out, so the job gathers what the super nodes have left."))
+FULLEST = Code("mindie-fullest", _("MindIE job: each block goes to the fullest super node that can keep its reserve."))
+IDLEST = Code("mindie-idlest", _("MindIE job with sp-fit idlest: each block goes to the emptiest super node."))
+DRAWN = Code("mindie-affinity", _("MindIE job: its pod affinity draws the block to this super node."))
+MENDED = Code("block-mended", _("The block lost a node, and is mended in {domain}."))
+
+
+class Draw(NamedTuple):
+    """One block, or a fragment of one."""
+
+    pod: SuperPod
+    nodes: list[Node]
+    why: Code
+
+
+class SuperPods(Blocks):
+    """`chip8-node8-sp`."""
+
+    name = "super-node"
+
+    def __init__(self, cluster: Cluster, job: Job, settings: MindClusterSettings, route: Reason) -> None:
+        super().__init__(cluster, job, settings, route)
+        self.reserve = super_pod_reserve(settings)
+        self.rule = DiePairs() if self.a3 else Flat(self.name, self.node_chips)
+        self.rule.limit = self.node_chips
+        self.mindie = self.a3 and job.hints.app is not None and job.hints.job_id is not None
+        self.soft &= not self.mindie
+
+    def avoids_network_faults(self, picking: bool) -> bool:
+        return self.size > self.block
+
+    def seat(self, eligible: Sequence[Node], cluster: Cluster) -> Seats | Reason:
+        pods = self._survey(eligible)
+        seats = {} if self.mindie and not self.staying else self._mend(pods)
+        if isinstance(seats, Reason):
+            return seats
+        ranks = sorted(rank for rank in self.ranks if rank not in seats)
+        if not ranks:
+            return seats
+        needed, field = len(ranks) // self.block, list(pods.values())
+        if refusal := self._refusal(field, needed):
+            return refusal
+        ratings = {pod.title: len(pod.nodes) for pod in field}
+        if self.mindie:
+            affinity = self._affinity(eligible, cluster)
+            ratings = {pod.title: (len(pod.nodes), affinity and affinity[pod.number]) for pod in field}
+            draws = list(self._by_queue(field, needed, affinity))
+        else:
+            draws = list(self._by_rounds(field, needed))
+        # Blocks are numbered from the last, and surplus fragments follow them.
+        draws = draws[:needed][::-1] + draws[needed:]
+        said, taken = {}, Counter[Reason]()
+        places = ((number, draw, node) for number, draw in enumerate(draws) for node in draw.nodes)
+        for rank, (number, draw, node) in zip(ranks, places, strict=False):
+            pod = draw.pod
+            if (pod, draw.why) not in said:
+                said[pod, draw.why] = self._explain(draw, needed)
+            taken[pod.title] += 1
+            block = ranks[0] + number * self.block if self.soft else rank
+            seats[rank] = Seat(node.name, said[pod, draw.why], self.annotation(block))
+        self.note_ties(ratings, taken)
+        return seats
+
+    def copies(self, eligible: Sequence[Node], cluster: Cluster) -> int | None:
+        pods, needed = list(self.super_pods(eligible).values()), self.size // self.block
+        if any(map(self._too_large, pods)):
+            return 0 if self.size > 1 else None
+        if self.soft or self.block == 1:
+            return len(eligible) // self.size
+        if self.mindie or needed == 1 or self.reserve <= self.block:
+            return sum(pod.free // self.block for pod in pods) // needed
+        # With so large a reserve, the last round can take fragments where whole blocks are left.
+        count = 0
+        while pods and not self.lacks_blocks(pods, needed):
+            if sum(len(draw.nodes) for draw in self._by_rounds(pods, needed)) != self.size:
+                return None
+            count += 1
+            pods = [pod for pod in pods if len(pod.nodes) >= self.block]
+        return count
+
+    def _sub_healthy(self, node: Node) -> bool:
+        return reports_of(node, self.settings).sub_healthy
+
+    def _survey(self, eligible: Sequence[Node]) -> dict[int, SuperPod]:
+        nodes = self.tightest(eligible)
+        if self.size == 1:
+            nodes = [node for node in nodes if not self._sub_healthy(node)] or nodes
+        pods = self.super_pods(nodes)
+        if not self.mindie:
+            for pod in pods.values():
+                pod.nodes.sort(key=self._sub_healthy)
+        return pods
+
+    def _too_large(self, pod: SuperPod) -> bool:
+        if not self.a3:
+            return pod.free > self.limit
+        # A3 has no such check, but its table of super nodes has an end, past which the scheduler crashes.
+        return not self.mindie and (pod.free - self.reserve) // self.block > self.limit // self.block
+
+    def _refusal(self, pods: list[SuperPod], needed: int) -> Reason | None:
+        if large := next(filter(self._too_large, pods), None):
+            return self.overfull(large)
+        if not self.soft or (self.staying and len(self.ranks) > 1):
+            return self.lacks_blocks(pods, needed)
+        free = sum(len(pod.nodes) for pod in pods)
+        return TOO_FEW(needed=needed * self.block, free=free) if free < needed * self.block else None
+
+    def _by_rounds(self, pods: list[SuperPod], needed: int) -> Iterator[Draw]:
+        block, reserve, short = self.block, self.reserve, needed * self.block
+
+        def cell(pod: SuperPod) -> tuple[int, int]:
+            """Room in blocks, and the nodes that would be wasted."""
+            free = len(pod.nodes)
+            return divmod(free - reserve, block) if free >= reserve else (0, free % block)
+
+        def draw(pod: SuperPod, why: Code) -> Draw:
+            nonlocal needed, short
+            nodes = take(pod.nodes, block)
+            needed, short = needed - 1, short - len(nodes)
+            return Draw(pod, nodes, why)
+
+        def beyond_reserve(room: int, waste: int, why: Code) -> Iterator[Draw]:
+            for pod in cells[room, waste]:
+                while needed and len(pod.nodes) >= block + reserve:
+                    yield draw(pod, why)
+
+        def most_left(keys: list[tuple[int, int]]) -> Iterator[SuperPod]:
+            for key in keys:
+                yield from sorted(cells[key], key=lambda pod: -len(pod.nodes))
+
+        cells = grouped((pod for pod in pods if self.soft or len(pod.nodes) >= block), cell)
+        for room, waste in sorted(cells, key=lambda key: key[::-1]):
+            if room <= needed:
+                yield from beyond_reserve(room, waste, USED_UP)
+        for room, waste in sorted(cells):
+            yield from beyond_reserve(room, waste, SMALLEST)
+        for pod in most_left(sorted(cells, key=lambda key: (-key[1], key[0]))):
+            if needed and len(pod.nodes) >= block:
+                yield draw(pod, RESERVE)
+        for pod in most_left(sorted(cells, key=lambda key: (-key[1] if key[1] >= reserve else key[1], key[0]))):
+            if short > 0 and pod.nodes:
+                yield draw(pod, FRAGMENT)
+
+    def _affinity(self, eligible: Sequence[Node], cluster: Cluster) -> Counter[int] | None:
+        """By super node, the ineligible nodes that run a job which the pod prefers; None if it prefers none."""
+        terms = (term for term in self.job.npu_roles[0].spec.preferred_pods if term.weight > 0)
+        selector = next((term.selector for term in terms), None)
+        if not selector:
+            return None
+        free = {node.name for node in eligible}
+        return Counter(
+            self.place(node)[0]
+            for node in cluster.nodes.values()
+            if node.name not in free and any(pod.group and selects(selector, pod.labels) for pod in node.live_pods)
+        )
+
+    def _by_queue(self, pods: list[SuperPod], needed: int, affinity: Counter[int] | None) -> Iterator[Draw]:
+        idlest, last = self.job.hints.sp_fit == "idlest", None
+        pull = affinity or Counter()
+
+        def order(pod: SuperPod) -> tuple[bool, int, int, bool]:
+            left = len(pod.nodes)
+            return left < self.block + self.reserve, -pull[pod.number], -left if idlest else left, pod is not last
+
+        for _block in range(needed):
+            last = min((pod for pod in pods if len(pod.nodes) >= self.block), key=order)
+            why = DRAWN if pull[last.number] else IDLEST if idlest else FULLEST
+            yield Draw(last, take(last.nodes, self.block), RESERVE if order(last)[0] else why)
+            if affinity is not None:
+                pull[last.number] += self.block
+
+    def _explain(self, draw: Draw, needed: int) -> tuple[Reason, ...]:
+        pod = draw.pod
+        reserved = min(self.reserve, pod.free)
+        weakest = self.mindie or any(map(self._sub_healthy, draw.nodes))
+        equals = (node for node in pod.nodes if weakest or not self._sub_healthy(node))
+        return (
+            BLOCKS(needed=needed, nodes=self.block, domain=pod.title, free=pod.free, reserved=reserved),
+            draw.why(),
+            *self.equal_nodes(pod.title, equals),
+        )
+
+    def _mend(self, pods: dict[int, SuperPod]) -> Seats | Reason:
+        """Seat the blocks that can stay in their super node. One with running pods has no other choice."""
+        free = [node for pod in pods.values() for node in pod.nodes]
+        returning, seats = self.returning(free), Seats()
+        blocks = grouped(sorted(self.ranks), lambda rank: unit_of(rank, self.block))
+        # Intact blocks go first, then those that cannot move.
+        for unit in sorted(blocks, key=lambda u: (not all(r in returning for r in blocks[u]), len(blocks[u]))):
+            ranks = blocks[unit]
+            known = [rank for rank in (*ranks, *unit) if rank in self.homes]
+            if not known:
+                continue
+            number = max(self.place(self.homes[rank])[0] for rank in known[: len(ranks)])
+            pod = pods.get(number) or SuperPod(number, [])
+            if len(pod.nodes) < len(ranks):
+                if len(ranks) < self.block:
+                    return NO_SPARE(domain=pod.title, needed=len(ranks))
+                continue
+            left = {node.name: node for node in pod.nodes}
+            back = {
+                rank: left.pop(returning[rank].name)
+                for rank in ranks
+                if rank in returning and returning[rank].name in left
+            }
+            # Nodes that no rank is returning to are taken first.
+            claimed = {node.name for node in returning.values()}
+            pod.nodes = sorted(left.values(), key=lambda node: node.name in claimed)
+            spares = iter(take(pod.nodes, len(ranks) - len(back)))
+            moved = (BESIDE if len(ranks) < self.block else MENDED)(domain=pod.title)
+            for rank in ranks:
+                node = back.get(rank) or next(spares)
+                why = (RETURNS(),) if rank in back else (moved, *self.equal_nodes(pod.title, pod.nodes))
+                seats[rank] = Seat(node.name, why, self.annotation(rank))
+        return seats
+
+
+class A3x8(SuperPods):
+    a3 = True
+
+
+class A3x16(A3x8):
+    node_chips = 16
