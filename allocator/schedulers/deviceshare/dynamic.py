@@ -20,7 +20,7 @@ from allocator.model.resources import NPU_CORE
 from allocator.model.settings import DeviceShareSettings, VolcanoSettings
 from allocator.model.words import gettext_noop as _
 from allocator.schedulers.deviceshare.base import DeviceShare
-from allocator.schedulers.mindcluster.vchips import DOWNGRADES, VChip, template_for, tightest, vchips
+from allocator.schedulers.mindcluster.vchips import DOWNGRADES, VChip, room_for, template_for, tightest, vchips
 
 FAMILY_LABEL = "ascend-310P"
 POINTS = 8
@@ -103,6 +103,7 @@ class Fit(Struct, frozen=True):
     claims: tuple[Claim, ...]  # empty if there is none
     asked: Template | None = None
     given: Template | None = None
+    chips: Sequence[VChip] = ()
 
 
 def asks_for_cores(role: Role | Pod) -> bool:
@@ -115,8 +116,6 @@ class DynamicSlices(DeviceShare):
 
     def __init__(self, cluster: Cluster, job: Job, volcano: VolcanoSettings, config: DeviceShareSettings) -> None:
         super().__init__(cluster, job, volcano, config)
-        # The walk ends at a node that passes with no chip to give, however many fit behind it.
-        self.node_by_node = False
         self._downgrading: defaultdict[int, set[str]] = defaultdict(set)  # nodes, by the identity of the role
         self._surcharge: defaultdict[str, Counter[int]] = defaultdict(Counter)
 
@@ -160,6 +159,16 @@ class DynamicSlices(DeviceShare):
             self._surcharge[node.name][fit.claims[0].chip] += fit.asked.cpus - fit.given.cpus
             why.append(DOWNGRADED(node=node.name, asked=fit.asked.name, given=fit.given.name))
         return Grant(fit.claims, tuple(why))
+
+    def room(self, node: Node, role: Role) -> int | None:
+        """None if the node may come to pass with no chip to give, as it would then hold up the nodes behind it."""
+        fit = self._fit(node, role) if asks_for_cores(role) else None
+        if not isinstance(fit, Fit) or not fit.claims or node.hardware is None:
+            return None
+        if fit.asked is None:
+            return 1
+        pods = room_for(node.hardware.model, fit.chips, fit.asked.cores, fit.asked)
+        return pods if fit.asked.name not in DOWNGRADES and pods >= node.idle(NPU_CORE) // fit.asked.cores else None
 
     def shortage(self, role: Role, nodes: Sequence[Node], reason: Reason) -> Reason | None:
         mixing = (OTHER_TEMPLATE.name, NOT_EMPTY.name)
@@ -211,4 +220,4 @@ def _slice(model: ChipModel, chips: list[VChip], cores: int, hints: Hints, runni
         given, chip = smaller, tightest(model, chips, smaller)
     if others := running - {given.name}:
         return OTHER_TEMPLATE(other=min(others) or WHOLE(), template=given.name)
-    return Fit((Claim(chip.id, template=given.name),) if chip else (), asked, given)
+    return Fit((Claim(chip.id, template=given.name),) if chip else (), asked, given, chips)

@@ -8,7 +8,7 @@ from allocator.model.plan import Placement
 from allocator.model.reason import Code, Reason
 from allocator.model.words import gettext_noop as _
 from allocator.schedulers.deviceshare.ledger import charged
-from allocator.schedulers.hami.admission import PAIRED_MODEL, Ask
+from allocator.schedulers.hami.admission import Ask
 
 NO_DEVICE_CONFIG = Code(
     "deviceshare-no-device-config",
@@ -50,7 +50,7 @@ def about_job(job: Job, asks: Sequence[Ask]) -> Iterator[Reason]:
             yield MISREAD_MEMORY(asked=ask.written_mb)
         elif ask.memory_mb == 0:
             yield ZERO_MEMORY(asked=ask.written_mb, name=ask.template or "")
-        if ask.model.word == PAIRED_MODEL and ask.count > 1:
+        if ask.paired:
             yield NO_PAIRS()
     for role in job.npu_roles:
         hints = role.hints

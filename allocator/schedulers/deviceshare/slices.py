@@ -19,7 +19,15 @@ from allocator.schedulers.deviceshare import quirks
 from allocator.schedulers.deviceshare.base import DeviceShare
 from allocator.schedulers.deviceshare.ledger import loads_of
 from allocator.schedulers.hami.admission import SEVERAL_SLICES, SOFT_MODE, Ask
-from allocator.schedulers.hami.chips import Misfit, lacks_room, largest_group_first, networked, too_few
+from allocator.schedulers.hami.chips import (
+    Misfit,
+    lacks_room,
+    largest_group_first,
+    networked,
+    pods_in,
+    times_it_fits,
+    too_few,
+)
 from allocator.schedulers.hami.explain import what_is_short, why_these
 from allocator.schedulers.hami.fitting import BINPACK, NO_SOFT_SPLITS, SMALL_NODE, SPREAD, Pick
 from allocator.schedulers.hami.quirks import chip_quirks
@@ -110,6 +118,15 @@ class HamiSlices(DeviceShare):
             return found
         claims = tuple(pick.ask.claim(chip, pick.ask.cores) for pick in found[0] for chip in pick.chips)
         return Grant(claims, tuple(dict.fromkeys(reason for pick in found[0] for reason in why_these(pick, policy))))
+
+    def room(self, node: Node, role: Role) -> int | None:
+        asks = self._asks[role.spec, role.hints]
+        if len(asks) != 1 or node.hami is None:
+            return None
+        (ask,) = asks
+        chips = zip(node.hami.devices, loads_of(node), strict=True)
+        times = [times_it_fits(chip, load, ask, ask.cores) for chip, load in chips if chip.word == ask.model.word]
+        return pods_in(times, ask.count)
 
     def shortage(self, role: Role, nodes: Sequence[Node], reason: Reason) -> Reason | None:
         asks = self._asks[role.spec, role.hints]

@@ -60,6 +60,11 @@ class Ask(Struct, frozen=True, cache_hash=True):
     init: bool = False
     doubled: bool = False  # the manifest asks for one chip
 
+    @property
+    def paired(self) -> bool:
+        """HAMi gives it whole modules only."""
+        return self.model.word == PAIRED_MODEL and self.count > 1
+
     def memory_on(self, chip: HamiDevice) -> int:
         return chip.memory_mb if self.memory_mb is None else self.memory_mb
 

@@ -8,7 +8,7 @@ from allocator.model.plan import Placement
 from allocator.model.reason import Code, Reason
 from allocator.model.settings import Release
 from allocator.model.words import gettext_noop as _
-from allocator.schedulers.hami.admission import PAIRED_MODEL, Ask, overflows
+from allocator.schedulers.hami.admission import Ask, overflows
 from allocator.schedulers.hami.fitting import ChipOrder
 from allocator.schedulers.hami.scores import NETWORKED
 
@@ -98,7 +98,7 @@ def about_requests(asks: Sequence[Ask], order: ChipOrder, lowest_wins: bool) -> 
                 yield FACTOR(factor=model.memory_factor, asked=ask.memory_mb)
         if order.alone and (ask.template or ask.soft):
             yield MUTEX_ONE_WAY()
-        if lowest_wins and ask.count > 1 and model.word.startswith(NETWORKED) and model.word != PAIRED_MODEL:
+        if lowest_wins and ask.count > 1 and model.word.startswith(NETWORKED) and not ask.paired:
             yield SPREAD_SPLITS()
 
 

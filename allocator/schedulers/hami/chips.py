@@ -6,6 +6,7 @@ Volcano's deviceshare borrows the tests of room and the choice by network group.
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from enum import Enum
+from functools import lru_cache
 
 from allocator.model.reason import Cause, Code, Reason
 from allocator.model.reports import HamiDevice, HamiLoad
@@ -78,6 +79,19 @@ def lacks_room(chip: HamiDevice, load: HamiLoad, ask: Ask, cores: int, alone: bo
     if total_cores and load.cores == total_cores and not cores:
         return Misfit.NO_CORES
     return None
+
+
+@lru_cache(maxsize=16384)
+def times_it_fits(chip: HamiDevice, load: HamiLoad, ask: Ask, cores: int, alone: bool = False) -> int:
+    times = 0
+    while lacks_room(chip, load, ask, cores, alone) is None:
+        times, load = times + 1, ask.added_to(load, chip, cores)
+    return times
+
+
+def pods_in(times: Sequence[int], count: int) -> int | None:
+    """How many pods of `count` chips fit chips that each take so many. None where it matters which are chosen."""
+    return sum(times) // count if count == 1 or max(times, default=0) <= 1 else None
 
 
 def networked(ask: Ask, chips: Sequence[HamiDevice]) -> bool:

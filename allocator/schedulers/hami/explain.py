@@ -80,7 +80,7 @@ def why_these(pick: Pick, prefers: str, paired: bool = False) -> Iterator[Reason
         yield TEMPLATE(name=ask.template, size=size)
     elif ask.written_mb and ask.written_mb < size:
         yield ROUNDED_TO_CHIP(asked=ask.written_mb)
-    if len(chips) > 1 and paired:
+    if paired:
         yield MODULES()
     elif len(chips) > 1 and networked(ask, chips):
         together = len({chip.network for chip in chips}) == 1

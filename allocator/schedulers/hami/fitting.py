@@ -12,7 +12,7 @@ from allocator.model.reason import Cause, Code, Reason
 from allocator.model.reports import HamiDevice, HamiLoad, HamiState
 from allocator.model.settings import HamiModel
 from allocator.model.words import gettext_noop as _
-from allocator.schedulers.hami.admission import PAIRED_MODEL, Ask
+from allocator.schedulers.hami.admission import Ask
 from allocator.schedulers.hami.chips import (
     ALL_CORES,
     SICK,
@@ -20,6 +20,8 @@ from allocator.schedulers.hami.chips import (
     lacks_room,
     largest_group_first,
     networked,
+    pods_in,
+    times_it_fits,
     too_few,
     whole_modules,
 )
@@ -121,6 +123,22 @@ class Fitter:
                 )
         return picks
 
+    def room(self, state: HamiState, loads: tuple[HamiLoad, ...]) -> int | None:
+        """How many such pods fit in turn, where that does not depend on which chips each one gets."""
+        ask, *others = self.asks
+        if others or any(chip.word != ask.model.word for chip in state.devices if ask.count > 1):
+            return None
+        cores, alone = capped(ask), self.order.alone
+        times = {
+            chip.index: times_it_fits(chip, load, ask, cores, alone)
+            for chip, load, verdict in zip(state.devices, loads, self.verdicts(ask, state, loads), strict=True)
+            if verdict is None and serves(chip, ask.model)
+        }
+        if ask.paired:
+            modules = [min(times[chip], times.get(chip + 1, 0)) for chip in times if chip % 2 == 0]
+            return pods_in(modules, ask.count // 2)
+        return pods_in(list(times.values()), ask.count)
+
     def verdicts(self, ask: Ask, state: HamiState, loads: tuple[HamiLoad, ...]) -> Verdicts:
         verdicts = tuple(map(self._tests[ask], state.devices, loads))
         if not self.wanted and not self.unwanted:
@@ -180,7 +198,7 @@ def _bonus(ask: Ask, chips: Chips, verdicts: Verdicts) -> float | Reason:
 def _pick(ask: Ask, scan: list[tuple[HamiDevice, Misfit | None]]) -> Pick | Reason:
     scan = [(chip, verdict) for chip, verdict in scan if serves(chip, ask.model)]
     passing = usable = [chip for chip, verdict in scan if verdict is None]
-    paired = ask.model.word == PAIRED_MODEL and ask.count > 1
+    paired = ask.paired
     if paired:
         if ask.count % 2:
             return NEVER_PAIRED(count=ask.count)

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from allocator.kube.board import Board
 from allocator.kube.filters import NOT_OFFERED
-from allocator.kube.policy import NO_PREFERENCE, Grant, Offer, Policy
+from allocator.kube.policy import NO_PREFERENCE, UNLIMITED, Grant, Offer, Policy
 from allocator.model.cluster import Cluster
 from allocator.model.job import Job, Member, Role
 from allocator.model.node import Node
@@ -17,7 +17,7 @@ from allocator.model.settings import HamiModel, HamiSettings
 from allocator.model.spec import DEFAULT_SCHEDULER
 from allocator.model.words import gettext_noop as _
 from allocator.schedulers.hami import cautions
-from allocator.schedulers.hami.admission import PAIRED_MODEL, admit, overflows
+from allocator.schedulers.hami.admission import admit, overflows
 from allocator.schedulers.hami.explain import what_is_short, why_these
 from allocator.schedulers.hami.fitting import BINPACK, SPREAD, ChipOrder, Fitter, capped, serves
 from allocator.schedulers.hami.quirks import chip_quirks
@@ -115,7 +115,6 @@ class HamiPolicy(Policy):
         self._models = list(dict.fromkeys(ask.model for fitter in self._fitters.values() for ask in fitter.asks))
         self._own = {name for m in self.devices.models for name in _resources(m)}
         self._budget = Budget(cluster, job.namespace, self._models)
-        self.node_by_node = not self._budget.limits
 
     def validate(self) -> Reason | None:
         if self._refusal or not self._budget.limits:
@@ -154,8 +153,14 @@ class HamiPolicy(Policy):
         claims = tuple(pick.ask.claim(chip, capped(pick.ask)) for pick in picks for chip in pick.chips)
         if self._budget.limits and (refusal := self._budget.refusal(self._budget.cost(node, claims))):
             return refusal
-        why = [why_these(pick, fitter.order.prefers, pick.ask.model.word == PAIRED_MODEL) for pick in picks]
+        why = [why_these(pick, fitter.order.prefers, pick.ask.paired) for pick in picks]
         return Grant(claims, tuple(dict.fromkeys(reason for reasons in why for reason in reasons)))
+
+    def room(self, node: Node, role: Role) -> int | None:
+        fitter = self._fitters.get((role.spec, role.hints))
+        if fitter is None or node.hami is None:
+            return UNLIMITED
+        return None if self._budget.limits else fitter.room(node.hami, node.loads)
 
     def shortage(self, role: Role, nodes: Sequence[Node], reason: Reason) -> Reason | None:
         fitter = self._fitters.get((role.spec, role.hints))
@@ -172,7 +177,7 @@ class HamiPolicy(Policy):
             ask,
             ([one for one in node if serves(one[0], ask.model)] for node in judged),
             reason,
-            ask.model.word == PAIRED_MODEL,
+            ask.paired,
         )
 
     def warnings(self, placements: Sequence[Placement]) -> Iterator[Reason]:
