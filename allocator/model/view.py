@@ -119,9 +119,8 @@ def _chips(node: Node, unlocated: bool) -> tuple[Chip, ...]:
     memory = {device.index: device.memory_mb for device in node.hami.devices} if node.hami else {}
     holds: defaultdict[int, list[tuple[Pod, Claim]]] = defaultdict(list)
     for pod in sorted(node.live_pods, key=lambda pod: pod.key):
-        for claim in pod.claims:
-            if not (claim.init and pod.initialised):
-                holds[claim.chip].append((pod, claim))
+        for claim in _at_once(pod):
+            holds[claim.chip].append((pod, claim))
 
     chips = []
     for chip in ids(node.hardware.chips):
@@ -156,6 +155,16 @@ def _chips(node: Node, unlocated: bool) -> tuple[Chip, ...]:
             )
         )
     return tuple(chips)
+
+
+def _at_once(pod: Pod) -> list[Claim]:
+    """Init containers run one at a time and before the others, so on each chip only the larger need shows."""
+    claims = [claim for claim in pod.claims if not claim.init]
+    for init in (claim for claim in pod.claims if claim.init and not pod.initialised):
+        beside = [claim for claim in claims if claim.chip == init.chip]
+        if not beside or (init.memory_mb or 0) > sum(claim.memory_mb or 0 for claim in beside):
+            claims = [claim for claim in claims if claim.chip != init.chip] + [init]
+    return claims
 
 
 def _faults(node: Node, chip: int) -> tuple[Fault, ...]:
