@@ -16,6 +16,8 @@ from allocator.model.pod import Claim, Pod
 from allocator.model.reason import Json
 from allocator.model.reports import Fault, FaultScope
 
+OUT_OF_SERVICE = ("UnHealthy", "PreSeparate")
+
 
 class ChipState(StrEnum):
     FREE = "free"
@@ -64,6 +66,21 @@ class NodeView(Struct, frozen=True):
     faults: tuple[Fault, ...] = ()  # those of no single chip
     unlocated: tuple[str, ...] = ()  # pods that hold NPUs here without saying which
     problems: tuple[Json, ...] = ()
+
+    @property
+    def closed(self) -> bool:
+        """It takes no new pods."""
+        faulty = self.host_status in OUT_OF_SERVICE or self.switch_status in OUT_OF_SERVICE
+        return self.cordoned or self.ready is False or faulty
+
+    @property
+    def stranded(self) -> tuple[int, ...]:
+        """The free chips of a server that is not whole, which only smaller pods can use."""
+        free = tuple(
+            chip.id for chip in self.chips if chip.state is ChipState.FREE and chip.network_healthy is not False
+        )
+        wired = self.wiring not in (Wiring.NONE, Wiring.CARD)
+        return free if wired and len(free) < len(self.chips) and not self.closed else ()
 
     def as_dict(self) -> Json:
         view: Json = msgspec.json.decode(msgspec.json.encode(self))

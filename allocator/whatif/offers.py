@@ -113,8 +113,10 @@ class Offer(Struct, frozen=True):
     def whole(self, chips: int) -> Size:
         return Size(((self.resource, chips * self.units),), chips)
 
-    def manifest(self, size: Size, pods: int = 1, together: bool = False, name: str = "what-if") -> Json:
-        """`together` asks the scheduler to keep the pods close on the network."""
+    def manifest(
+        self, size: Size, pods: int = 1, together: bool = False, name: str = "what-if", others: Json | None = None
+    ) -> Json:
+        """`together` asks the scheduler to keep the pods close on the network. `others` are CPU and memory requests."""
         labels = dict(self.labels + size.labels)
         annotations = dict(size.annotations) | ({POLICY: self.policy} if self.policy else {})
         if together and self.network == "switch":
@@ -122,7 +124,7 @@ class Offer(Struct, frozen=True):
         elif together and self.network:
             racks = "-ra64" if self.hardware.product.sign == RACK else ""
             annotations |= {POLICY: f"{self.policy}{racks}-sp", "sp-block": str(size.chips * pods)}
-        resources = {"requests": dict(size.resources), "limits": dict(size.resources)}
+        resources = {"requests": dict(size.resources) | (others or {}), "limits": dict(size.resources)}
         spec: Json = {"nodeSelector": dict(self.selector)} if self.selector else {}
         spec["containers"] = [{"name": "main", "image": "your-image", "resources": resources}]
         if self.scheduler == "hami":

@@ -3,7 +3,6 @@
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
-from allocator.model.catalogue import Wiring
 from allocator.model.view import ChipState, NodeView
 
 
@@ -29,7 +28,6 @@ LETTERS = {
     Mark.UNKNOWN: "u",
 }
 NO_CHIP = "."
-OUT_OF_SERVICE = ("UnHealthy", "PreSeparate")
 
 
 def marks_of(view: NodeView) -> dict[int, Mark]:
@@ -40,9 +38,9 @@ def marks_of(view: NodeView) -> dict[int, Mark]:
         else Mark(chip.state.value)
         for chip in view.chips
     }
-    if view.cordoned or view.ready is False or {view.host_status, view.switch_status}.intersection(OUT_OF_SERVICE):
+    if view.closed:
         idle = Mark.CLOSED
-    elif view.wiring not in (Wiring.NONE, Wiring.CARD) and set(marks.values()) != {Mark.FREE}:
+    elif view.stranded:
         idle = Mark.STRANDED
     else:
         return marks

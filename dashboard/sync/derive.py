@@ -13,10 +13,10 @@ from allocator.model.pod import Pod
 from allocator.model.reason import Json
 from allocator.model.reports import Fault, FaultScope
 from allocator.model.settings import Settings
-from allocator.model.view import Chip, NodeView, view_of
+from allocator.model.view import OUT_OF_SERVICE, Chip, NodeView, view_of
 from allocator.model.workload import JobState, Workload
 from dashboard.models.hardware import fabric_path
-from dashboard.models.marks import OUT_OF_SERVICE, Mark, marks_of, spell
+from dashboard.models.marks import Mark, marks_of, spell
 
 MAX_REMARKS = 10
 MOST_SPARES = 2**15 - 1  # what the column holds
