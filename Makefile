@@ -12,7 +12,7 @@ INSTALL_INPUTS := pyproject.toml constraints.txt $(wildcard dashboard/locale/*/*
 BENCHMARKS := $(filter-out generate,$(basename $(notdir $(shell grep -ls __main__ benchmarks/*.py /dev/null))))
 
 CONDA_PACKAGES := etcd kubernetes-client kubernetes-helm kubernetes-server postgresql redis-server
-DEBIAN_PACKAGES := chromium curl fonts-noto-cjk gettext nginx-light prometheus sqlite3
+DEBIAN_PACKAGES := chromium curl fonts-noto-cjk gettext jq nginx-light prometheus sqlite3
 
 .PHONY: help demo test test-production test-install lint tools messages bench screenshots constraints
 

@@ -5,6 +5,7 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
+from zoneinfo import ZoneInfo
 
 import django_stubs_ext
 from django.core.exceptions import ImproperlyConfigured
@@ -19,7 +20,10 @@ env = FileAwareEnv()
 
 def text(name: str, default: str = "") -> str:
     """Without the newline that ends a file. `env.str` would take a secret that starts with $ for a reference."""
-    return str(env.ENVIRON.get(name, "")).strip() or default
+    try:
+        return str(env.ENVIRON.get(name, "")).strip() or default
+    except OSError as error:
+        raise ImproperlyConfigured(f"{name}_FILE cannot be read: {error.strerror}.") from None
 
 
 def number(name: str, default: int) -> int:
@@ -162,6 +166,10 @@ LANGUAGE_CODE = "en"
 LANGUAGES = [("en", "English"), ("zh-hans", "简体中文")]
 LOCALE_PATHS = [PACKAGE / "locale"]
 TIME_ZONE = text("RINGSIDE_TIME_ZONE", "UTC")
+try:
+    ZoneInfo(TIME_ZONE)
+except (KeyError, OSError, ValueError):
+    raise ImproperlyConfigured(f"RINGSIDE_TIME_ZONE must look like Asia/Shanghai, not {TIME_ZONE!r}.") from None
 
 # Storage
 
@@ -292,6 +300,9 @@ SPECTACULAR_SETTINGS = {
     "POSTPROCESSING_HOOKS": ["dashboard.api.schema.complete"],
 }
 
+_level = text("RINGSIDE_LOG_LEVEL", "WARNING").upper()
+if _level not in ("DEBUG", "INFO", "WARNING", "ERROR"):
+    raise ImproperlyConfigured("RINGSIDE_LOG_LEVEL must be one of DEBUG, INFO, WARNING and ERROR.")
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
@@ -302,6 +313,6 @@ LOGGING = {
         }
     },
     "handlers": {"console": {"class": "logging.StreamHandler", "formatter": "plain"}},
-    "root": {"handlers": ["console"], "level": text("RINGSIDE_LOG_LEVEL", "WARNING").upper()},
+    "root": {"handlers": ["console"], "level": _level},
     "loggers": {"django": {"handlers": [], "level": "NOTSET"}},
 }

@@ -30,7 +30,7 @@ class DatedPages(Pages):
             "synced_at": {
                 "type": ["string", "null"],
                 "format": "date-time",
-                "description": "Null: nothing is known yet.",
+                "description": "Null: not yet known.",
             },
             "sync_error": {"type": "string"},
         }

@@ -34,9 +34,8 @@ class InCluster(GenericAPIView[Row]):
         rows = super().get_queryset()
         if getattr(self, "swagger_fake_view", False):  # the schema is made without a route
             return rows
-        return (
-            rows.filter(cluster=self.cluster) if self.cluster.synced_at else rows.none()
-        )  # no half of a first listing
+        # A first listing is stored in chunks, and shown only when whole.
+        return rows.filter(cluster=self.cluster) if self.cluster.synced_at else rows.none()
 
 
 class ClusterList(InCluster[Row], ListAPIView[Row]):

@@ -11,6 +11,7 @@ SECRETS = [
         r"(\bringside_)[\w-]{40,}",  # one of our API tokens
         r"([?&](?:code|key)=)[^&\s]+",  # sign-in links and OIDC callbacks
         r"((?:password|secret|token|key-data)['\"]?(?:=|: ?['\"]))[^\s&'\"]+",
+        r"((?:password|secret|token|key-data): +)\S{16,}",  # a line of a kubeconfig, in a YAML error
     )
 ]
 
