@@ -1,4 +1,4 @@
-"""The allocator's view of a stored cluster. Each process keeps one, and reads only what changed since it last looked."""
+"""The allocator's view of a stored cluster. Each process keeps one, and reads only what has changed since."""
 
 import threading
 from collections.abc import Iterator

@@ -1,7 +1,8 @@
 """One writer a cluster. Every transaction starts by renewing the lease, so a writer that lost it cannot commit."""
 
+import os
+import secrets
 import threading
-import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
@@ -27,7 +28,7 @@ def unattended() -> QuerySet[models.Cluster]:
 class Lease:
     def __init__(self, cluster_id: int) -> None:
         self.cluster_id = cluster_id
-        self.holder = uuid.uuid4().hex
+        self.holder = f"{os.getpid()}-{secrets.token_hex(10)}"
 
     def acquire(self, force: bool = False) -> bool:
         rows = (models.Cluster.objects if force else unattended()).filter(pk=self.cluster_id)

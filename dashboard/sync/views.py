@@ -57,25 +57,25 @@ class UploadForm(forms.Form):
 def upload(request: HttpRequest) -> HttpResponse:
     length = request.headers.get("Content-Length", "")
     if length.isdecimal() and int(length) > UPLOAD.size + MB:
-        return _page(request, UploadForm(), [TOO_LARGE], HTTPStatus.REQUEST_ENTITY_TOO_LARGE)
+        return _page(request, [TOO_LARGE], HTTPStatus.REQUEST_ENTITY_TOO_LARGE)
     return _receive(request)
 
 
 @csrf_protect
 def _receive(request: HttpRequest) -> HttpResponse:
     if request.method != "POST":
-        return _page(request, UploadForm(initial={"name": request.GET.get("name", "")}), [], HTTPStatus.OK)
+        return _page(request, [], HTTPStatus.OK)
     form = UploadForm(request.POST, request.FILES)
     if not form.is_valid():
         errors = [f"{field.label}: {error}" for field in form for error in field.errors]
-        return _page(request, form, errors, HTTPStatus.BAD_REQUEST)
+        return _page(request, errors, HTTPStatus.BAD_REQUEST, request.POST.get("name", ""))
     row, key = uploads.receive(form.cleaned_data["name"], form.cleaned_data["dumps"])
     try:
         tasks.load_upload.delay(row.pk, key, get_language())
     except OperationalError:
         row.delete()
         error = gettext("The task broker cannot be reached, so nothing was loaded. Try again in a moment.")
-        return _page(request, form, [error], HTTPStatus.SERVICE_UNAVAILABLE)
+        return _page(request, [error], HTTPStatus.SERVICE_UNAVAILABLE, row.name)
     return _go(request, reverse("upload-progress", args=[row.pk]))
 
 
@@ -88,7 +88,8 @@ def progress(request: HttpRequest, pk: int) -> HttpResponse:
     return render(request, "sync/progress.html", {"upload": row, "stalled": stalled})
 
 
-def _page(request: HttpRequest, form: UploadForm, errors: list[Any], status: int) -> HttpResponse:
+def _page(request: HttpRequest, errors: list[Any], status: int, name: str = "") -> HttpResponse:
+    form = UploadForm(initial={"name": name or request.GET.get("name", "")}, label_suffix="")
     context = {"form": form, "errors": errors, "commands": "\n".join(dump_commands())}
     context |= {"limit": UPLOAD.size, "too_large": TOO_LARGE}
     # htmx shows only an answer that succeeded. It takes the errors alone, so the chosen files stay chosen.

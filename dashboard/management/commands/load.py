@@ -2,12 +2,11 @@ from typing import Any
 
 from django.core.management import BaseCommand, CommandError, CommandParser, call_command
 from django.utils.translation import gettext as _
-from rich.console import Console
-from rich.progress import Progress
 
 from allocator.model.errors import InputError
 from dashboard import models
 from dashboard.cli.files import read_dumps
+from dashboard.cli.progress import reporting
 from dashboard.sync import store
 
 
@@ -21,14 +20,12 @@ class Command(BaseCommand):
 
     def handle(self, *, name: str, dumps: list[str], **options: Any) -> str:
         call_command("migrate", verbosity=0)
-        console = Console(stderr=True)
         try:
             store.check_name(name, models.Source.DUMP)
             objects = read_dumps(dumps)
             store.check_dump(objects)
-            with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
-                task = bar.add_task(_("Storing"), total=1)
-                row = store.load(name, objects, progress=lambda share: bar.update(task, completed=share))
+            with reporting(_("Storing the cluster")) as report:
+                row = store.load(name, objects, progress=lambda share: report(int(100 * share), 100))
         except InputError as error:
             raise CommandError(error, returncode=2) from None
         for problem in row.problems:
