@@ -1,4 +1,4 @@
-"""A CSV file to a trace: Ringside's own layout, or that of Alibaba's public GPU traces. A layout is a row of a table."""
+"""A CSV file to a trace: Ringside's own layout, or that of Alibaba's public GPU traces."""
 
 import csv
 import io

@@ -74,7 +74,7 @@ class Report:
             screen.line()
             screen.line(chips.legend(states))
         if rest := names[len(drawn) :]:
-            more = _("Also on {nodes:# more node|# more nodes}, which --all draws: {names}.")
+            more = _("Also on {nodes:# more node|# more nodes}, which --all draws ({names}).")
             screen.line(say(more, nodes=len(rest), names=_some(rest)))
 
     def _scores(self, plan: Plan) -> None:
@@ -97,9 +97,6 @@ class Report:
             [say(_("total")), *(_points(score.total) for _name, score in leaders)],
         ]
         self.screen.table(rows, indent=2, right=range(1, RUNNERS + 1))
-        if len(plan.best) > 1:
-            tie = _("{nodes} nodes tie for first place, and the scheduler may pick any of them.")
-            self.screen.line(say(tie, nodes=len(plan.best)), indent=2)
 
     def _funnel(self, plan: Plan) -> None:
         funnel, answers = plan.funnel(), plan.refusals or plan.nodes

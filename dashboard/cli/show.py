@@ -9,12 +9,20 @@ from msgspec.structs import replace
 
 from allocator.model.cluster import Cluster
 from allocator.model.errors import InputError
-from allocator.model.reports import Fault
+from allocator.model.faults import meaning
+from allocator.model.reports import Fault, FaultScope
 from allocator.model.view import Chip, ChipState, NodeView, Slice, view_of
 from allocator.model.words import gettext_noop as _
 from allocator.model.words import say
 from dashboard.cli import chips, files
 from dashboard.cli.screen import Screen, aligned, styled
+
+PLACES = {
+    FaultScope.CHIP: _("Chip {chip}"),
+    FaultScope.NETWORK: _("Network of chip {chip}"),
+    FaultScope.HOST: _("Host"),
+    FaultScope.SWITCH: _("Bus switch"),
+}
 
 
 def run(options: Namespace) -> int:
@@ -105,11 +113,6 @@ def _notes(view: NodeView) -> Iterator[tuple[str, str]]:
 
 
 def _fault(fault: Fault) -> str:
-    where = {
-        "chip": _("Fault on chip {chip}"),
-        "network": _("Fault on the network of chip {chip}"),
-        "host": _("Fault on the host"),
-        "switch": _("Fault on the bus switch"),
-    }[fault.scope]
-    details = " ".join(filter(None, (fault.part, fault.code, fault.level)))
-    return ": ".join(filter(None, (say(where, chip="?" if fault.chip is None else fault.chip), details)))
+    place = say(PLACES[fault.scope], chip="?" if fault.chip is None else fault.chip)
+    details = " ".join(filter(None, (fault.code, fault.level)))
+    return f"{place}: {meaning(fault.scope, fault.code, fault.part)}" + (f" ({details})" if details else "")

@@ -1,0 +1,1 @@
+"""Replay: a trace of jobs run through the engine, under one choice or several."""
