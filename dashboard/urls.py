@@ -22,7 +22,7 @@ for prefix, module in [
     ("", "dashboard.history.urls"),
     ("", "planner.replay.urls"),
     ("", "planner.urls"),
-    ("", "dashboard.pages.urls"),
+    ("", "dashboard.views.urls"),
 ]:
     source = settings.PACKAGE.parent.joinpath(*module.split("."))
     if any(

@@ -1,0 +1,100 @@
+"""What a fault's code and level mean, in plain words.
+
+A chip's code has eight hexadecimal digits: the first four name a unit of the chip (give or take their lowest bit), and
+the last four the trouble. Both tables are inferred from the codes that MindCluster's fault diagnosis tool names.
+"""
+
+import re
+
+from allocator.model.reports import FaultScope
+from allocator.model.words import gettext, say
+from allocator.model.words import gettext_noop as _
+
+SCOPES = {
+    FaultScope.CHIP: _("chip"),
+    FaultScope.NETWORK: _("chip's network"),
+    FaultScope.HOST: _("host"),
+    FaultScope.SWITCH: _("bus switch"),
+}
+
+UNITS = {
+    _("HBM memory"): (0x80E0, 0x80F2),
+    _("DDR memory"): (0x80DE, 0x80F0),
+    _("AI core"): (0x80C8, 0x813A, 0x813C),
+    _("vector core"): (0x80CA,),
+    _("on-chip CPU"): (0x8080, 0x80A0),
+    _("cache"): (0x80A2, 0x80A4, 0x80CC),
+    _("copy engine"): (0x80CE,),
+    _("task scheduler"): (0x80C6, 0x80F6, 0x80FA, 0x812E, 0x8132),
+    _("media engine"): (0x80D2, 0x80D4, 0x80D8, 0x80DA, 0x80DC, 0x8146, 0x8148),
+    _("power control"): (0x80E2,),
+    _("security module"): (0x80E4, 0x80E6),
+    _("PCIe link"): (0x80B8, 0x8196),
+    _("HCCS link"): (0x819A, 0x81A2),
+    _("link between dies"): (0x80B4, 0x80B6),
+    _("network port"): (0x80BA, 0x80BC, 0x8106, 0x8194, 0x81AA, 0x81AC),
+    _("UB link"): (0x81AE, 0x81B0, 0x81B4, 0x81B6),
+}
+UNIT_OF = {number: unit for unit, numbers in UNITS.items() for number in numbers}
+
+TROUBLES = {
+    _("Uncorrectable error in the {unit}"): ("1801", "1803", "1809", "8007", "8008", "8400"),
+    _("Too many bad rows in the {unit}"): ("8401", "8402"),
+    _("Parity error in the {unit}"): ("8005",),
+    _("Bad input to the {unit}"): ("8002",),
+    _("Wrong configuration of the {unit}"): ("8003", "8004"),
+    _("Bus error in the {unit}"): ("8009",),
+    _("Time-out in the {unit}"): ("800A",),
+    _("The {unit} could not be reset"): ("8001",),
+    _("The {unit} is down"): ("8603",),
+    _("Some lanes of the {unit} have failed"): ("8605",),
+    _("The {unit} has stopped answering"): ("4E00",),
+}
+TROUBLE_OF = {ending: trouble for trouble, endings in TROUBLES.items() for ending in endings}
+OVERHEATING = ("0207", "0209", "020B")
+
+UNEXPLAINED = {
+    FaultScope.CHIP: _("Marked unhealthy, with no code given"),
+    FaultScope.NETWORK: _("Network marked down, with no code given"),
+    FaultScope.HOST: _("A fault of the host"),
+    FaultScope.SWITCH: _("A fault of the server's bus switch"),
+}
+
+LEVELS = {
+    "NotHandleFault": _("Harmless: jobs are left alone."),
+    "SubHealthFault": _("Weakened but in service. Each job's own strategy decides whether it stays."),
+    "RestartRequest": _("The request is retried, or the job is moved."),
+    "RestartBusiness": _("The job has to restart."),
+    "FreeRestartNPU": _("The chip is reset once it is idle."),
+    "RestartNPU": _("The job is stopped so that the chip can be reset."),
+    "PreSeparateNPU": _("A running job carries on, but no new job gets the chip."),
+    "SeparateNPU": _("Out of service until it is repaired."),
+    "ManuallySeparateNPU": _("Isolated until an admin releases it, even if the fault has cleared."),
+    "PreSeparateFault": _("Running jobs carry on, but the node takes no new ones."),
+    "SeparateFault": _("The whole node is out of service."),
+}
+
+
+def meaning(scope: str, code: str, part: str = "") -> str:
+    """A short phrase with no full stop. `code` may be several, with commas between."""
+    if part:
+        return say(_("A fault of the host's {part}"), part=part)
+    if not code or scope in (FaultScope.HOST, FaultScope.SWITCH):
+        return gettext(UNEXPLAINED[FaultScope(scope)])
+    return "; ".join(dict.fromkeys(_chip_meaning(one.strip().upper()) for one in code.split(",")))
+
+
+def effect(level: str) -> str:
+    """What the level means for jobs. Empty for a level that is not known."""
+    return gettext(LEVELS[level]) if level in LEVELS else ""
+
+
+def _chip_meaning(code: str) -> str:
+    if re.fullmatch("8C[0-9A-F]{2}4E00", code):
+        return gettext("A service on the chip has stopped answering")
+    unit = UNIT_OF.get(int(code[:4], 16) & ~1) if re.fullmatch("[0-9A-F]{8}", code) else None
+    if unit is None:
+        return gettext("A code that Ringside does not know; see Huawei's fault code manual")
+    if code[4:] in OVERHEATING:
+        return gettext("The chip is too hot")
+    return say(TROUBLE_OF.get(code[4:], _("A fault of the {unit}")), unit=gettext(unit))

@@ -1,0 +1,164 @@
+"""One filterset for each kind of row. A query string means the same on a page and in the REST API."""
+
+import re
+from functools import reduce
+from operator import or_
+from typing import Any
+
+import django_filters as filters
+from django import forms
+from django.db.models import F, Q, QuerySet
+from django.db.models.fields.json import KeyTextTransform
+from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
+
+from allocator.model.faults import SCOPES
+from dashboard.analysis.models import Finding, Findings
+from dashboard.models import Chip, Fault, Job, Mark, Node
+
+MOST_WORDS = 200
+IDLE = Q(chips__gt=0, free=F("chips"))
+FAULTY = Q(unhealthy__gt=0) | Q(network__gt=0) | Q(ready=False) | Q(faults__gt=0, closed__gt=0, cordoned=False)
+YES_OR_NO = {"true": True, "1": True, "yes": True, "false": False, "0": False, "no": False}
+
+
+class Words(filters.CharFilter):  # type: ignore[misc]
+    """Matches any one of several words, so that a list of names can be pasted."""
+
+    def __init__(self, *within: str, **options: Any) -> None:
+        super().__init__(widget=forms.SearchInput, validators=[self.few_enough], **options)
+        self.within = within
+
+    @staticmethod
+    def few_enough(text: str) -> None:
+        if len(split(text)) > MOST_WORDS:
+            raise forms.ValidationError(_("Give at most %(count)s names.") % {"count": MOST_WORDS})
+
+    def filter(self, rows: QuerySet[Any], text: str) -> QuerySet[Any]:
+        tests = [Q(**{f"{field}__icontains": word}) for word in split(text or "") for field in self.within]
+        return rows.filter(reduce(or_, tests, Q()))
+
+
+class Flag(filters.TypedChoiceFilter):  # type: ignore[misc]
+    """True or false. Unlike `BooleanFilter`, it refuses a misspelt value rather than list everything."""
+
+    def __init__(self, **options: Any) -> None:
+        spellings = [(form, form) for word in YES_OR_NO for form in dict.fromkeys((word, word.title()))]
+        super().__init__(
+            choices=spellings, coerce=lambda word: YES_OR_NO[word.lower()], widget=forms.HiddenInput, **options
+        )
+
+
+class Linked(filters.CharFilter):  # type: ignore[misc]
+    """A filter that links set, and that a page shows only while it is set."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(widget=forms.HiddenInput, **options)
+
+
+def split(text: str) -> list[str]:
+    return re.findall(r"[^\s,，;]+", text)  # noqa: RUF001 (the comma of Chinese keyboards)
+
+
+class NodeFilter(filters.FilterSet):  # type: ignore[misc]
+    q = Words("name", "product", "model", label=_("Names"))
+    mark = filters.ChoiceFilter(
+        choices=Mark.choices, method="with_mark", label=_("With chips that are"), empty_label=_("any")
+    )
+    label = filters.CharFilter(
+        method="with_label", label=_("Label"), widget=forms.TextInput({"placeholder": "key=value"})
+    )
+    product = Linked(label=_("Product"))
+    model = Linked(label=_("Model"))
+    fabric = Linked(lookup_expr="startswith", label=_("Domain"))
+    job = Linked(method="with_job", label=_("Job"))
+    ready = Flag(label=_("Ready"))
+    cordoned = Flag(label=_("Cordoned"))
+    idle = Flag(method="all_free", label=_("Wholly free"))
+    faulty = Flag(method="with_bad_chips", label=_("Faulty"))
+
+    class Meta:
+        model = Node
+        fields = ()
+
+    def with_mark(self, rows: QuerySet[Node], _name: str, mark: str) -> QuerySet[Node]:
+        return rows.filter(**{f"{mark}__gt": 0})
+
+    def with_label(self, rows: QuerySet[Node], _name: str, label: str) -> QuerySet[Node]:
+        key, equals, value = (part.strip() for part in label.partition("="))
+        rows = rows.filter(labels__has_key=key)
+        return rows.alias(value=KeyTextTransform(key, "labels")).filter(value=value) if equals else rows
+
+    def with_job(self, rows: QuerySet[Node], _name: str, key: str) -> QuerySet[Node]:
+        jobs = Job.objects.filter(cluster__in=rows.order_by().values("cluster")[:1], key=key)
+        return rows.filter(name__in=[name for job in jobs for name in job.node_names])
+
+    def all_free(self, rows: QuerySet[Node], _name: str, wanted: bool) -> QuerySet[Node]:
+        return rows.filter(IDLE if wanted else ~IDLE)
+
+    def with_bad_chips(self, rows: QuerySet[Node], _name: str, wanted: bool) -> QuerySet[Node]:
+        return rows.filter(FAULTY if wanted else ~FAULTY)
+
+
+class ChipFilter(filters.FilterSet):  # type: ignore[misc]
+    q = Words("node", label=_("Nodes"))
+    mark = filters.ChoiceFilter(choices=Mark.choices, label=_("State"), empty_label=_("any"))
+    node = Linked(label=_("Node"))
+    product = Linked(label=_("Product"))
+    healthy = Flag(label=_("Healthy"))
+    network_healthy = Flag(label=_("Network up"))
+    in_use = Flag(label=_("In use"))
+
+    class Meta:
+        model = Chip
+        fields = ()
+
+
+class JobFilter(filters.FilterSet):  # type: ignore[misc]
+    q = Words("key", label=_("Names"))
+    state = filters.ChoiceFilter(choices=Job.State.choices, label=_("State"), empty_label=_("any"))
+    namespace = Linked(label=_("Namespace"))
+    queue = Linked(label=_("Queue"))
+    kind = Linked(label=_("Kind"))
+
+    class Meta:
+        model = Job
+        fields = ()
+
+
+class FaultFilter(filters.FilterSet):  # type: ignore[misc]
+    q = Words("node", "code", "level", label=_("Nodes or codes"))
+    scope = filters.ChoiceFilter(
+        choices=lambda: [(scope.value, gettext(name)) for scope, name in SCOPES.items()],
+        label=_("Part"),
+        empty_label=_("any"),
+    )
+    node = Linked(label=_("Node"))
+    product = Linked(label=_("Product"))
+    code = Linked(label=_("Code"))
+    level = Linked(label=_("Level"))
+    breaking = Flag(label=_("Out of service"))
+    of_node = Flag(field_name="chip", lookup_expr="isnull", label=_("Of the whole node"))
+    with_jobs = Flag(method="under_jobs", label=_("With a job on it"))
+
+    class Meta:
+        model = Fault
+        fields = ()
+
+    def under_jobs(self, rows: QuerySet[Fault], _name: str, wanted: bool) -> QuerySet[Fault]:
+        return rows.filter(job_count__gt=0) if wanted else rows.filter(job_count=0)
+
+
+class FindingFilter(filters.FilterSet):  # type: ignore[misc]
+    q = Words("node", "job_keys", "code", label=_("Nodes, jobs or codes"))
+    severity = filters.ChoiceFilter(choices=Finding.Severity.choices, label=_("Severity"), empty_label=_("any"))
+    code = Linked(label=_("Code"))
+    node = Linked(label=_("Node"))
+    job = Linked(method="about_job", label=_("Job"))
+
+    class Meta:
+        model = Finding
+        fields = ()
+
+    def about_job(self, rows: Findings, _name: str, key: str) -> Findings:
+        return rows.about_job(key)

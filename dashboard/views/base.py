@@ -1,0 +1,55 @@
+"""What every app's pages share: their address under a cluster, and paging."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+from django.core.paginator import Page, Paginator
+from django.db.models import QuerySet
+from django.http import HttpRequest
+from django.http.response import HttpResponseBase
+from django.shortcuts import get_object_or_404, render
+from django.urls import URLPattern, path
+from django_filters import FilterSet
+
+from dashboard.models import Cluster
+
+ROWS = 50
+
+View = Callable[..., HttpResponseBase]
+
+
+def cluster_path(route: str, view: View, kwargs: dict[str, Any] | None = None, *, name: str) -> URLPattern:
+    """Like `path`, under `clusters/NAME/`. The view is called with the request and the cluster's row."""
+
+    @wraps(view)
+    def with_cluster(request: HttpRequest, cluster: str, **parts: Any) -> HttpResponseBase:
+        row = get_object_or_404(Cluster.objects.select_related("analysis"), name=cluster)
+        # Until the first listing is whole, any figure would be a wrong one.
+        if row.synced_at is None and not getattr(view, "before_sync", False):
+            return render(request, "dashboard/unsynced.html", {"cluster": row})
+        return view(request, row, **parts)
+
+    return path(f"clusters/<slug:cluster>/{route}", with_cluster, kwargs or {}, name=name)
+
+
+def before_sync(view: View) -> View:
+    """Mark a view that has something to say about a cluster with no data yet."""
+    view.before_sync = True  # type: ignore[attr-defined]
+    return view
+
+
+def paged(request: HttpRequest, rows: Any, size: int = ROWS) -> Page[Any]:
+    """The page that `?page=` names, for `_pager.html`."""
+    return Paginator(rows, size).get_page(request.GET.get("page"))
+
+
+def matching(chosen: FilterSet) -> QuerySet[Any]:
+    """A filter that cannot be read matches nothing, and `_filters.html` says why."""
+    rows: QuerySet[Any] = chosen.qs if chosen.is_valid() else chosen.queryset.none()
+    return rows
+
+
+def listing(request: HttpRequest, cluster: Cluster, chosen: FilterSet) -> dict[str, Any]:
+    """The context of a page that lists filtered rows."""
+    return {"cluster": cluster, "form": chosen.form, "page": paged(request, matching(chosen))}

@@ -1,0 +1,80 @@
+"""Every chip at a glance, under the figures that say whether anything is wrong."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+from urllib.parse import urlencode
+
+from django.db.models import Count, QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.urls import reverse
+from django.utils.safestring import SafeString
+from django.utils.translation import gettext as _
+
+from dashboard.analysis.models import with_blockers
+from dashboard.drawing.patch import Painter, Tile
+from dashboard.drawing.svg import element
+from dashboard.filters import NodeFilter
+from dashboard.models import LETTERS, Cluster, Job, Node
+from dashboard.views.base import matching
+from dashboard.views.domains import natural, steps
+from dashboard.views.health import jobs_on_faults
+
+URGENT = 3  # waiting jobs, and faults, that are named beside the picture
+
+
+def fleet(request: HttpRequest, cluster: Cluster) -> HttpResponse:
+    nodes = cluster.nodes.with_npus()
+    chosen = NodeFilter(request.GET, nodes)
+    waiting = cluster.jobs.filter(state=Job.State.WAITING)
+    breaking = cluster.faults.filter(breaking=True)
+    totals = nodes.totals()
+    context = {
+        "cluster": cluster,
+        "form": chosen.form,
+        "totals": totals,
+        "idle": totals["free"] + totals["stranded"],
+        "hurt": jobs_on_faults(cluster),
+        "waiting_count": waiting.count(),
+        "waiting": with_blockers(waiting).defer("holdings", "remarks").order_by("created_at", "key")[:URGENT],
+        "faults": breaking.order_by("-job_count", "-seen_at", "-since", "node", "chip")[:URGENT],
+        "findings": dict(cluster.findings.order_by().values_list("severity").annotate(Count("*"))),
+        "products": list(_products(cluster, matching(chosen))),
+    }
+    return render(request, "dashboard/fleet.html", context | {"finding_count": sum(context["findings"].values())})
+
+
+def _products(cluster: Cluster, nodes: QuerySet[Node]) -> Iterator[dict[str, Any]]:
+    rows = list(nodes.values_list("product", "model", "fabric", *Tile._fields))
+    url = reverse("nodes", args=[cluster.name])
+    painter = Painter(url, len(rows))
+    found: defaultdict[tuple[str, str], defaultdict[str, list[Tile]]] = defaultdict(lambda: defaultdict(list))
+    for product, model, fabric, name, marks, group_size in rows:
+        found[product, model][fabric].append(Tile(name, marks, group_size))
+    for (product, model), by_path in sorted(found.items()):
+        # A large fleet is grouped by its outermost domains alone. The Fabric page has the rest.
+        domains: defaultdict[str, list[Tile]] = defaultdict(list)
+        for path in sorted(by_path, key=natural):
+            domains[steps(path)[0][0] if path and painter.dense else path] += by_path[path]
+        letters = "".join([tile.marks for tiles in domains.values() for tile in tiles])
+        query = urlencode({"product": product, "model": model})
+        parts = (_domain(path, tiles, painter, f"{url}?{query}", len(domains) > 1) for path, tiles in domains.items())
+        yield {
+            "name": product,
+            "model": model,
+            "query": query,
+            "nodes": sum(map(len, domains.values())),
+            "counts": {mark.value: count for mark, letter in LETTERS.items() if (count := letters.count(letter))},
+            "picture": element("div", *parts, class_="domains dense" if painter.dense else "domains"),
+        }
+
+
+def _domain(path: str, tiles: list[Tile], painter: Painter, url: str, one_of_many: bool) -> SafeString:
+    heading = []
+    if path:
+        title = " · ".join(str(domain) for _path, domain in steps(path))
+        heading = [element("a", title, href=f"{url}&{urlencode({'fabric': path})}")]
+    elif one_of_many:
+        heading = [element("span", _("in no domain"))]
+    return element("div", *heading, painter.draw(tiles), class_="wide" if len(tiles) > 16 or not heading else None)

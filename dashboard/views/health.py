@@ -1,0 +1,44 @@
+"""What is broken, where the records disagree, and how far the figures can be trusted."""
+
+from django.db.models import Count
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+
+from allocator.doctor.finding import TITLES
+from allocator.model.words import gettext
+from dashboard.filters import FaultFilter, FindingFilter
+from dashboard.models import Cluster
+from dashboard.views.base import before_sync, listing
+
+
+def health(request: HttpRequest, cluster: Cluster) -> HttpResponse:
+    context = listing(request, cluster, FaultFilter(request.GET, cluster.faults.all()))
+    nodes = cluster.nodes.with_npus()
+    context |= {
+        "totals": nodes.totals(),
+        "hurt": jobs_on_faults(cluster),
+        "not_ready": nodes.filter(ready=False).count(),
+        "hosts": cluster.faults.filter(chip=None, breaking=True).aggregate(count=Count("node", distinct=True))["count"],
+    }
+    return render(request, "dashboard/health.html", context)
+
+
+@before_sync
+def findings(request: HttpRequest, cluster: Cluster) -> HttpResponse:
+    context = listing(request, cluster, FindingFilter(request.GET, cluster.findings.all()))
+    counted = cluster.findings.values("rank", "severity", "code").annotate(count=Count("*")).order_by("rank", "-count")
+    kinds = [kind | {"title": gettext(TITLES.get(kind["code"], kind["code"]))} for kind in counted]
+    context |= {
+        "kinds": kinds,
+        "count": sum(kind["count"] for kind in kinds),
+        "errors": sum(kind["count"] for kind in kinds if kind["severity"] == "error"),
+        "stale": sum(kind["count"] for kind in kinds if kind["code"] == "report-stale"),
+        "unknown": cluster.nodes.totals()["unknown"],
+    }
+    return render(request, "dashboard/findings.html", context)
+
+
+def jobs_on_faults(cluster: Cluster) -> int:
+    """The jobs on a chip, a port or a node that is out of service."""
+    lists = cluster.faults.filter(breaking=True, job_count__gt=0).order_by().values_list("jobs", flat=True)
+    return len({key for keys in lists for key in keys})

@@ -1,0 +1,49 @@
+// Draws every [data-chart] (see dashboard/charts.py). Plotly is large, so it is fetched only when a page has a chart.
+import { cssColour, onChange, onTheme } from "./page.js";
+
+const drawn = new WeakMap();
+let loading;
+
+function loadPlotly() {
+  loading ??= new Promise((resolve) => {
+    // The content security policy forbids the <style> that Plotly would add. Its rules are in our stylesheet.
+    const marker = Object.assign(document.createElement("meta"), { id: "plotly.js-style-global", className: "no-inline-styles" });
+    const script = Object.assign(document.createElement("script"), { src: document.body.dataset.plotly, onload: resolve });
+    document.head.append(marker, script);
+  });
+  return loading;
+}
+
+function template() {
+  const [ink, line, surface] = ["ink", "line", "surface"].map(cssColour);
+  const axis = { automargin: true, gridcolor: line, zerolinecolor: line, fixedrange: true, ticklabelstandoff: 6 };
+  return {
+    layout: {
+      font: { family: getComputedStyle(document.body).fontFamily, size: 13, color: ink },
+      paper_bgcolor: "rgba(0,0,0,0)",
+      plot_bgcolor: "rgba(0,0,0,0)",
+      margin: { l: 8, r: 40, t: 8, b: 8 },
+      legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom", traceorder: "normal" },
+      hoverlabel: { bgcolor: surface, bordercolor: line, font: { color: ink }, namelength: -1 },
+      bargap: 0.35,
+      barcornerradius: 3,
+      xaxis: axis,
+      yaxis: axis,
+    },
+  };
+}
+
+async function draw(chart) {
+  const isNew = !drawn.has(chart);
+  drawn.set(chart, chart.dataset.chart);
+  await loadPlotly();
+  const resolve = (key, value) => (typeof value === "string" ? value.replace(/^var\(--([\w-]+)\)$/, (_, name) => cssColour(name)) : value);
+  const { data, layout } = JSON.parse(chart.dataset.chart, resolve);
+  const plot = chart.firstElementChild;
+  await Plotly.react(plot, data, { template: template(), ...layout }, { displayModeBar: false, responsive: true });
+  if (isNew) plot.on("plotly_click", ({ points: [{ customdata: link }] }) => link && location.assign(link));
+}
+
+const charts = () => [...document.querySelectorAll("[data-chart]")];
+onChange(() => charts().filter((chart) => drawn.get(chart) !== chart.dataset.chart).forEach(draw));
+onTheme(() => charts().forEach(draw));

@@ -1,0 +1,76 @@
+// Keeps the data's age current, and every [data-live] region with it. Regions are patched rather than replaced, so
+// scroll, focus, open rows and half-typed text stay as the reader left them.
+
+const PERIOD = 500;
+const AT_LEAST_EVERY = 30000; // so that "4 min ago" moves on
+const status = document.getElementById("sync");
+const offline = document.getElementById("offline");
+let revision = status?.dataset.revision;
+let loadedAt = Date.now();
+
+const key = (node) => node.nodeName + (node.id ? `#${node.getAttribute("id")}` : "");
+
+function patch(old, fresh) {
+  if (old.isEqualNode(fresh)) return;
+  if (old.nodeType !== Node.ELEMENT_NODE) return void (old.nodeValue = fresh.nodeValue);
+  for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
+    const value = fresh.getAttribute(name);
+    if (name === "open" || value === old.getAttribute(name)) continue;
+    if (value === null) old.removeAttribute(name);
+    else old.setAttribute(name, value);
+  }
+  // A script or htmx fills these, so the server's copy is empty.
+  if (!old.hasAttribute("data-keep")) patchChildren(old, fresh);
+}
+
+function patchChildren(old, fresh) {
+  const unused = Map.groupBy(old.childNodes, key);
+  const children = [...fresh.childNodes].map((child) => {
+    const match = unused.get(key(child))?.shift();
+    if (match) patch(match, child);
+    return match ?? child;
+  });
+  for (const child of [...unused.values()].flat()) child.remove();
+  let next = old.firstChild;
+  for (const child of children) {
+    if (child === next) next = next.nextSibling;
+    else old.insertBefore(child, next);
+  }
+}
+
+async function load(url) {
+  const response = await fetch(url, { signal: AbortSignal.timeout(15000) });
+  if (response.redirected) location.reload(); // signed out
+  if (response.status === 404) return null;
+  if (!response.ok) throw new Error(response.statusText);
+  return new DOMParser().parseFromString(await response.text(), "text/html");
+}
+
+function update(regions, page) {
+  for (const region of regions) patch(region, page.getElementById(region.id));
+}
+
+async function refresh() {
+  const pulse = await load(status.dataset.url);
+  if (!pulse) return location.reload(); // the cluster was removed
+  update([status, document.getElementById("sync-notices")], pulse);
+  const latest = status.dataset.revision;
+  const regions = document.querySelectorAll("[data-live]");
+  if ((latest === revision && Date.now() < loadedAt + AT_LEAST_EVERY) || !regions.length) return;
+  const page = await load(location.href);
+  document.getElementById("gone").hidden = page !== null;
+  [revision, loadedAt] = [latest, Date.now()];
+  if (!page) return;
+  // The page has become another kind of page, as when a first sync ends or a waiting job starts.
+  if (![...regions].every((region) => page.getElementById(region.id))) return location.reload();
+  update(regions, page);
+  regions.forEach((region) => window.htmx?.process(region));
+  document.dispatchEvent(new Event("ringside:updated"));
+}
+
+async function poll() {
+  if (!document.hidden) offline.hidden = await refresh().then(() => true, () => false);
+  setTimeout(poll, offline.hidden ? PERIOD : 6 * PERIOD);
+}
+
+if (status) setTimeout(poll, PERIOD);
