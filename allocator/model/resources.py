@@ -68,3 +68,13 @@ def in_units(resource: str, amount: float) -> str:
         unit, size = ("Gi", 2**30) if abs(amount) >= 2**30 else ("Mi", 2**20)
         return f"{amount / size:,.1f}".removesuffix(".0") + unit
     return f"{amount:,.0f}"
+
+
+def quantity(resource: str, amount: int) -> str:
+    """An amount as Kubernetes reads it back, never less than it is. Quota keys such as `limits.cpu` are understood."""
+    unit = resource.rpartition(".")[2]
+    if unit == CPU:
+        return f"{amount}m" if amount % 1000 else str(amount // 1000)
+    if unit == MEMORY:
+        return f"{-(-amount // 2**20)}Mi" if amount % 2**30 else f"{amount // 2**30}Gi"
+    return str(amount)
