@@ -6,7 +6,7 @@ from django.shortcuts import get_object_or_404, render
 from dashboard.drawing.words import describe_wiring
 from dashboard.filters import ChipFilter, NodeFilter
 from dashboard.models import Cluster
-from dashboard.models.marks import is_closed, marks_of
+from dashboard.models.marks import marks_of
 from dashboard.views.base import listing
 from dashboard.views.domains import steps
 
@@ -28,7 +28,6 @@ def node(request: HttpRequest, cluster: Cluster, name: str) -> HttpResponse:
         "cluster": cluster,
         "node": row,
         "view": row.view,
-        "closed": is_closed(row.view),
         "wiring": describe_wiring(row.view),
         "labels": sorted(row.labels.items()),
         "idle": row.free + row.stranded,
