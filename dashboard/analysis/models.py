@@ -1,0 +1,88 @@
+from django.db import models
+from django.utils import timezone
+from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
+
+from allocator.doctor import finding
+from allocator.model.reason import Json
+from dashboard.models import Cluster, Job
+
+
+class Analysis(models.Model):
+    """How current a cluster's findings and blockers are. Until there is one, they are unknown."""
+
+    cluster = models.OneToOneField(Cluster, models.CASCADE, related_name="analysis")
+    revision = models.BigIntegerField(default=-1)  # of the cluster that was checked
+    checked_at = models.DateTimeField(null=True)
+    changed_at = models.DateTimeField(null=True)  # when a finding or blocker last came, went or changed
+    busy_until = models.DateTimeField(default=timezone.now)  # keeps other workers away, and spaces long runs
+
+    def __str__(self) -> str:
+        return str(self.cluster)
+
+
+class Findings(models.QuerySet["Finding"]):
+    def about_job(self, key: str) -> "Findings":
+        return self.filter(job_keys__contains=f" {key} ")
+
+
+class Finding(models.Model):
+    class Severity(models.TextChoices):
+        ERROR = "error", _("error")
+        WARNING = "warning", _("warning")
+        INFO = "info", _("info")
+
+    cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="findings", db_index=False)
+    identity = models.CharField(max_length=32)  # a digest of the finding's own
+    code = models.CharField(max_length=32)
+    severity = models.CharField(max_length=8, choices=Severity)
+    rank = models.PositiveSmallIntegerField()  # of its severity
+    node = models.TextField(blank=True)
+    job_keys = models.TextField(blank=True)  # each between spaces
+    first_seen = models.DateTimeField(default=timezone.now)
+    data = models.JSONField()
+
+    objects = Findings.as_manager()
+
+    class Meta:
+        ordering = ("rank", "code", "node", "id")
+        constraints = (models.UniqueConstraint(fields=("cluster", "identity"), name="finding_identity"),)
+        indexes = (
+            models.Index(fields=("cluster", "rank", "code", "node"), name="finding_order"),
+            models.Index(fields=("cluster", "node"), name="finding_node"),
+        )
+
+    def __str__(self) -> str:
+        return f"{self.code} {self.node}"
+
+    @property
+    def finding(self) -> finding.Finding:
+        return finding.Finding.from_dict(self.data)
+
+    @property
+    def title(self) -> str:
+        return gettext(finding.TITLES[self.code])
+
+    def as_dict(self) -> Json:
+        return self.finding.as_dict()
+
+
+class Blocker(models.Model):
+    """Why a job waits, in a sentence."""
+
+    cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="blockers", db_index=False)
+    key = models.TextField()  # the job's
+    reason = models.JSONField()
+
+    class Meta:
+        constraints = (models.UniqueConstraint(fields=("cluster", "key"), name="blocker_job"),)
+
+    def __str__(self) -> str:
+        return self.key
+
+
+def with_blockers(jobs: models.QuerySet[Job]) -> models.QuerySet[Job]:
+    """Give each job a `blocker`: a stored reason, or None where it does not wait or has yet to be looked at."""
+    found = Blocker.objects.filter(cluster=models.OuterRef("cluster"), key=models.OuterRef("key")).values("reason")
+    waiting = models.When(state=Job.State.WAITING, then=models.Subquery(found))
+    return jobs.annotate(blocker=models.Case(waiting, output_field=models.JSONField()))
