@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import nullcontext
 from difflib import get_close_matches
 from importlib import import_module
 
@@ -10,6 +11,7 @@ from allocator.model.errors import InputError
 from allocator.model.words import printable
 from dashboard.cli import language
 from dashboard.cli.arguments import OFFLINE, SERVED, build_parser
+from dashboard.demo.home import demo_home
 
 BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
 
@@ -20,7 +22,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         words = [*words[1:2], "--help"]
     language.follow_locale()
     try:
-        status = _run_in_django(words) if _is_for_django(words[0]) else _run_offline(words)
+        with demo_home() if words[0] == "demo" else nullcontext():
+            status = _run_in_django(words) if _is_for_django(words[0]) else _run_offline(words)
         sys.stdout.flush()
     except InputError as error:
         print(f"ringside: {printable(str(error))}", file=sys.stderr)

@@ -5,7 +5,7 @@ import time
 from django.utils import timezone
 
 from allocator.model.reason import Json
-from dashboard.demo.simulation import Simulation
+from dashboard.demo.simulation import running
 from dashboard.sync.bodies import listing_of
 from dashboard.sync.store import Store
 
@@ -15,7 +15,7 @@ STEP_SECONDS = 2
 class SimulatedFeed:
     def __init__(self, store: Store) -> None:
         self.store = store
-        self._simulation = Simulation()
+        self._simulation = running()
         self._due = 0.0
 
     def close(self) -> None:

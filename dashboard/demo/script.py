@@ -1,0 +1,136 @@
+"""The demo's cluster: its servers, the jobs that come and go, and the troubles that are always there to look at."""
+
+from msgspec import Struct
+
+from allocator.model.reason import Json
+from allocator.model.resources import NPU_CORE
+from dashboard.demo.runs import request
+from dashboard.demo.servers import A2, A3, ATLAS_800, DUO, DYNAMIC, HAMI, HAMI_SOFT, ChipFault
+from dashboard.demo.world import World
+
+POOLS = {
+    "atlas": (ATLAS_800, 12),
+    "a2": (A2, 20),
+    "a3": (A3, 12),
+    "duo": (DUO, 3),
+    "vnpu": (DYNAMIC, 3),
+    "hami": (HAMI, 7),
+    "share": (HAMI_SOFT, 3),
+}
+SERVERS_A_SWITCH, SERVERS_A_SUPER_NODE = 4, 6
+
+# No passing job or fault touches these, so that there is always room for a visitor's plans and for the remedy.
+KEPT = frozenset(
+    {"atlas-10", "atlas-11", "atlas-12", "a2-18", "a2-19", "a2-20", "a3-11", "a3-12"}
+    | {"duo-03", "vnpu-03", "hami-07", "share-03"}
+)
+CORDONED = "a2-16"
+STUCK = "research/llama-finetune"  # enough chips are free for it, but only one of their servers is whole
+
+
+def build_world(now: float) -> World:
+    params = {"presetVirtualDevice": "false", "super-pod-size": str(SERVERS_A_SUPER_NODE), "reserve-nodes": "1"}
+    queues = {"llm": {"weight": 2}, "research": {}, "students": {"capability": {A2.resource: 12}}}
+    world = World(now, params=params, queues=queues | {"night": {"state": "Closed"}})
+    for pool, (kind, count) in POOLS.items():
+        servers = [world.add(kind, f"{pool}-{number:02}") for number in range(1, count + 1)]
+        if kind in (ATLAS_800, A2):
+            world.switches += [servers[at : at + SERVERS_A_SWITCH] for at in range(0, count, SERVERS_A_SWITCH)]
+        for place, server in enumerate(servers if kind is A3 else ()):
+            server.super_pod = place // SERVERS_A_SUPER_NODE + 1
+    world.servers[CORDONED].cordoned = True
+    return world
+
+
+class Order(Struct, frozen=True):
+    """A job to submit."""
+
+    key: str
+    fields: Json  # of its `Run`
+    pods: int = 1
+    on: tuple[str, ...] = ()  # the servers that it is steered to
+
+
+def _with(fields: Json, **more: Json) -> Json:
+    return fields | {name: fields.get(name, {}) | values for name, values in more.items()}
+
+
+def _dynamic(cores: int) -> Json:
+    return request(DYNAMIC) | {"resources": {"cpu": 2, "memory": "8Gi", NPU_CORE: cores}}
+
+
+def _soft(percent: int) -> Json:
+    model = HAMI_SOFT.hami
+    assert model
+    share = {model.memory_resource: model.memory_allocatable * percent // 100, model.core_resource: percent}
+    return _with(request(HAMI_SOFT), resources=share, annotations={"huawei.com/vnpu-mode": "hami-core"})
+
+
+RESCHEDULED = {"fault-scheduling": "force"}
+PRETRAIN = _with(request(A2, 8), labels=RESCHEDULED | {"tor-affinity": "large-model-schema"}) | {"queue": "llm"}
+EXPERTS = _with(request(A3, 16), labels=RESCHEDULED, annotations={"sp-block": "32"}) | {"queue": "llm"}
+TENANTS = {
+    "vision/detector": 4,
+    "speech/asr-train": 4,
+    "search/ranker": 4,
+    "vision/segmenter": 2,
+    "speech/tts-train": 4,
+    "search/embedder": 2,
+    "vision/ocr": 4,
+    "speech/wakeword": 2,
+    "search/reranker": 4,
+    "research/probe": 2,
+    "research/notebook": 1,
+}
+
+# These never end. All Atlas 800s but one have a tenant, which is what keeps `STUCK` waiting.
+RESIDENTS = (
+    Order("llm/pretrain-70b", PRETRAIN, 8, tuple(f"a2-{number:02}" for number in range(1, 9))),
+    Order("llm/experts-400b", EXPERTS, 4, tuple(f"a3-{number:02}" for number in range(1, 7))),
+    *(
+        Order(key, request(ATLAS_800, chips), on=(f"atlas-{number:02}",))
+        for number, (key, chips) in enumerate(TENANTS.items(), start=1)
+    ),
+    Order("serving/chat", request(HAMI), 12),
+    Order("serving/embeddings", request(HAMI, template="vir05_1c_16g"), 10),
+    Order("serving/translate", _soft(25), 9),
+    Order("vision/video-decode", request(DUO, 2), 3),
+    Order("vision/thumbnails", _dynamic(2), 5),
+)
+
+# Each is submitted many times, under a numbered name.
+VISITORS = (
+    Order("vision/train", request(ATLAS_800, 4)),
+    Order("speech/tune", request(ATLAS_800, 2)),
+    Order("search/index", request(ATLAS_800, 1)),
+    Order("research/ablation", request(A2, 8) | {"queue": "research"}, 2),
+    Order("research/sweep", request(A2, 2) | {"queue": "research"}),
+    Order("llm/eval", request(A2, 4) | {"queue": "llm"}),
+    Order("students/lab", request(A2, 4) | {"queue": "students"}),
+    Order("students/thesis", request(A2, 8) | {"queue": "students"}),
+    Order("llm/rlhf", EXPERTS, 2),
+    Order("llm/decode", _with(request(A3, 4), annotations={"sp-block": "4"}) | {"queue": "llm"}),
+    Order("vision/detect", request(DUO, 1), 2),
+    Order("speech/stream", _dynamic(4), 2),
+    Order("serving/rerank", request(HAMI, template="vir10_3c_32g"), 4),
+    Order("serving/classify", request(HAMI, template="vir05_1c_16g"), 5),
+    Order("serving/summarise", _soft(50), 4),
+)
+
+# What has gone wrong and stays wrong, by the step at which it did. Step 0 is the end of the simulated week.
+STANDING_FAULTS = {
+    -70: ("hami-05", 6, ChipFault()),
+    -31: ("a2-15", 2, ChipFault("80C98008", "ManuallySeparateNPU")),
+    -9: ("atlas-03", 1, ChipFault("80E01801", "SeparateNPU")),  # under a job that is not rescheduled
+    -5: ("a3-09", 7, ChipFault("81078603", "PreSeparateNPU", network=True)),
+}
+STANDING_WAITERS = {
+    -3: Order(STUCK, request(ATLAS_800, 8) | {"queue": "research"}, 2),
+    -2: Order("vision/nightly-eval", request(A2, 2) | {"queue": "night", "admitted": False}),
+}
+PASSING_FAULTS = (
+    ChipFault("80E01801", "RestartNPU"),
+    ChipFault("80C98008", "RestartBusiness"),
+    ChipFault("81078603", "PreSeparateNPU", network=True),
+)
+FLAPPING = ("a2-10", 5, ChipFault("80C98008", "RestartNPU"))
