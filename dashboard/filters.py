@@ -11,6 +11,7 @@ from django.db.models import F, Q, QuerySet
 from django.db.models.fields.json import KeyTextTransform
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
+from drf_spectacular.utils import extend_schema_field
 
 from allocator.model.faults import SCOPES
 from dashboard.analysis.models import Finding, Findings
@@ -39,6 +40,7 @@ class Words(filters.CharFilter):  # type: ignore[misc]
         return rows.filter(reduce(or_, tests, Q()))
 
 
+@extend_schema_field(bool)
 class Flag(filters.TypedChoiceFilter):  # type: ignore[misc]
     """True or false. Unlike `BooleanFilter`, it refuses a misspelt value rather than list everything."""
 

@@ -5,6 +5,9 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from allocator.model.reason import Json
+from dashboard.analysis.models import Analysis
+
+MOMENT = {"type": ["string", "null"], "format": "date-time", "description": "Null: nothing is known yet."}
 
 
 class Pages(PageNumberPagination):
@@ -16,22 +19,29 @@ class Pages(PageNumberPagination):
 class DatedPages(Pages):
     """A cluster's rows with their age, so that an empty list is not mistaken for good news."""
 
+    age_schema = {"synced_at": MOMENT, "sync_error": {"type": "string"}}
+
+    def age(self) -> Json:
+        return {"synced_at": self.cluster.synced_at, "sync_error": self.cluster.sync_error}
+
     def paginate_queryset(self, queryset: Any, request: Request, view: Any = None) -> list[Any] | None:
         self.cluster = view.cluster
         return super().paginate_queryset(queryset, request, view)
 
     def get_paginated_response(self, data: Any) -> Response:
-        age = {"synced_at": self.cluster.synced_at, "sync_error": self.cluster.sync_error}
-        return Response(age | super().get_paginated_response(data).data)
+        return Response(self.age() | super().get_paginated_response(data).data)
 
     def get_paginated_response_schema(self, schema: Json) -> Json:
         page = super().get_paginated_response_schema(schema)
-        page["properties"] |= {
-            "synced_at": {
-                "type": ["string", "null"],
-                "format": "date-time",
-                "description": "Null: not yet known.",
-            },
-            "sync_error": {"type": "string"},
-        }
+        page["properties"] |= self.age_schema
         return page
+
+
+class CheckedPages(DatedPages):
+    """Findings are worked out some time after the rows."""
+
+    age_schema = DatedPages.age_schema | {"checked_at": MOMENT}
+
+    def age(self) -> Json:
+        checks = Analysis.objects.filter(cluster=self.cluster)
+        return super().age() | {"checked_at": checks.values_list("checked_at", flat=True).first()}

@@ -4,12 +4,20 @@ from typing import Any
 
 from rest_framework import serializers
 
+from allocator.model.faults import meaning
 from allocator.model.reason import Json, Reason
+from dashboard.analysis.models import Finding
 from dashboard.models import Chip, Cluster, Fault, Job, Node
 
 
-def reworded(reasons: list[Json]) -> list[Json]:
-    return [Reason.from_dict(reason).as_dict() for reason in reasons]
+class ReasonSerializer(serializers.Serializer[Any]):
+    code = serializers.CharField(help_text="The same in every language.")
+    params = serializers.DictField()
+    message = serializers.CharField()
+
+    def to_representation(self, instance: Json) -> Json:
+        """A stored reason is worded again, in the reader's language."""
+        return Reason.from_dict(instance).as_dict()
 
 
 class ClusterSerializer(serializers.ModelSerializer[Cluster]):
@@ -20,19 +28,16 @@ class ClusterSerializer(serializers.ModelSerializer[Cluster]):
     missing = serializers.DictField(
         child=serializers.CharField(), help_text='Kinds that are not read, each "absent" or "forbidden".'
     )
-    problems = serializers.SerializerMethodField(help_text="Unreadable objects that concern no single node.")
+    problems = ReasonSerializer(many=True, help_text="Unreadable objects that concern no single node.")
 
     class Meta:
         model = Cluster
         fields = ("name", "source", "synced_at", "sync_error", "stale", "revision", "missing", "problems")
 
-    def get_problems(self, cluster: Cluster) -> list[dict[str, Any]]:
-        return reworded(cluster.problems)
-
 
 class NodeSerializer(serializers.BaseSerializer[Node]):
     def to_representation(self, instance: Node) -> Json:
-        return {**instance.data, "problems": reworded(instance.data["problems"])}
+        return {**instance.data, "problems": [Reason.from_dict(one).as_dict() for one in instance.data["problems"]]}
 
 
 class ChipSerializer(serializers.BaseSerializer[Chip]):
@@ -42,13 +47,33 @@ class ChipSerializer(serializers.BaseSerializer[Chip]):
 
 class FaultSerializer(serializers.ModelSerializer[Fault]):
     jobs = serializers.ListField(child=serializers.CharField(), help_text="On the chip, or else on the node.")
+    meaning = serializers.SerializerMethodField()
 
     class Meta:
         model = Fault
         exclude = ("id", "cluster", "job_count")
 
+    def get_meaning(self, fault: Fault) -> str:
+        return meaning(fault.scope, fault.code, fault.part)
+
+
+class FindingSerializer(serializers.Serializer[Finding]):
+    code = serializers.CharField()
+    severity = serializers.ChoiceField(Finding.Severity.values)
+    node = serializers.CharField(allow_null=True)
+    chips = serializers.ListField(child=serializers.IntegerField())
+    jobs = serializers.ListField(child=serializers.CharField())
+    message = serializers.CharField()
+    evidence = ReasonSerializer(many=True)
+    next_step = serializers.CharField()
+
+    def to_representation(self, instance: Finding) -> Json:
+        return instance.as_dict()
+
 
 class JobSerializer(serializers.ModelSerializer[Job]):
+    blocker = ReasonSerializer(allow_null=True, help_text="Why it waits, once that has been worked out.")
+
     class Meta:
         model = Job
         exclude = ("id", "cluster", "revision", "digest")

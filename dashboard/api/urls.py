@@ -15,5 +15,6 @@ urlpatterns = [
     path("clusters/<str:cluster>/nodes/<str:node>/", views.OneNode.as_view(), name="node"),
     path("clusters/<str:cluster>/chips/", views.Chips.as_view(), name="chips"),
     path("clusters/<str:cluster>/faults/", views.Faults.as_view(), name="faults"),
+    path("clusters/<str:cluster>/findings/", views.Findings.as_view(), name="findings"),
     path("clusters/<str:cluster>/jobs/", views.Jobs.as_view(), name="jobs"),
 ]

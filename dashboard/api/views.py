@@ -10,8 +10,9 @@ from drf_spectacular.utils import extend_schema
 from rest_framework.generics import GenericAPIView, ListAPIView, RetrieveAPIView
 
 from dashboard import filters
+from dashboard.analysis.models import Finding, with_blockers
 from dashboard.api import serializers
-from dashboard.api.paging import DatedPages
+from dashboard.api.paging import CheckedPages, DatedPages
 from dashboard.models import Chip, Cluster, Fault, Job, Node
 
 Row = TypeVar("Row", bound=Model)
@@ -95,10 +96,20 @@ class Faults(ClusterList[Fault]):
     filterset_class = filters.FaultFilter
 
 
+@extend_schema(tags=["health"])
+class Findings(ClusterList[Finding]):
+    """Records that disagree, the most severe first."""
+
+    queryset = Finding.objects.all()
+    serializer_class = serializers.FindingSerializer
+    filterset_class = filters.FindingFilter
+    pagination_class = CheckedPages
+
+
 @extend_schema(tags=["jobs"])
 class Jobs(ClusterList[Job]):
     """The jobs that wait for NPUs, then those that hold them."""
 
-    queryset = Job.objects.all()
+    queryset = with_blockers(Job.objects.all())
     serializer_class = serializers.JobSerializer
     filterset_class = filters.JobFilter

@@ -13,6 +13,7 @@ from prometheus_client.registry import Collector
 from rest_framework.request import Request
 from rest_framework.views import APIView
 
+from dashboard.analysis.models import Analysis, Finding
 from dashboard.models import Cluster, Job, Mark, Source
 
 GAUGES = {
@@ -22,6 +23,7 @@ GAUGES = {
     "stranded_chips": ("Free chips on servers that are not whole, which only smaller pods can use.", ("product",)),
     "faults": ("Faults present now. One that is breaking has put something out of service.", ("breaking",)),
     "waiting_jobs": ("Jobs that wait for NPUs.", ()),
+    "findings": ("Records that disagree.", ("severity",)),
 }
 
 
@@ -40,6 +42,10 @@ def readings(cluster: Cluster) -> Iterator[tuple[str, tuple[str, ...], float]]:
     for breaking in (True, False):
         yield "faults", (str(breaking).lower(),), faults.get(breaking, 0)
     yield "waiting_jobs", (), cluster.jobs.filter(state=Job.State.WAITING).count()
+    if Analysis.objects.filter(cluster=cluster, checked_at__isnull=False).exists():
+        findings = dict(cluster.findings.order_by().values_list("severity").annotate(Count("*")))
+        for severity in Finding.Severity.values:
+            yield "findings", (severity,), findings.get(severity, 0)
 
 
 class Clusters(Collector):
