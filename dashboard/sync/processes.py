@@ -8,6 +8,7 @@ import socket
 import sys
 import threading
 import time
+import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -15,6 +16,7 @@ from importlib import import_module
 from multiprocessing.process import BaseProcess
 from typing import Any
 
+from celery.exceptions import SecurityWarning
 from django.conf import settings
 from django.core.management import CommandError, call_command
 from django.db import connections
@@ -67,6 +69,8 @@ def listen(host: str, port: int) -> socket.socket:
 
 def run_worker(queue: str, threads: int) -> None:
     os.environ["CELERY_SKIP_CHECKS"] = "1"  # Django's system checks, which would import every view
+    warnings.simplefilter("ignore", SecurityWarning)  # of running as root, which is not ours to choose
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # it announces its shutdown there; logs go to stderr
     options = ["--queues", queue, "--concurrency", str(threads), "--hostname", f"{queue}-{os.getpid()}@%h"]
     app.worker_main(["--quiet", "worker", *options, "--without-gossip", "--without-mingle", "--without-heartbeat"])
 
