@@ -4,6 +4,8 @@ from allocator.engine import plan
 from allocator.model.errors import InputError
 from allocator.readers.cluster import read_cluster
 from allocator.readers.jobs import read_jobs
+from allocator.schedulers.mindcluster.reschedule import evictions
 from allocator.whatif.capacity import capacity
+from allocator.whatif.changes import apply
 
-__all__ = ["InputError", "capacity", "plan", "read_cluster", "read_jobs"]
+__all__ = ["InputError", "apply", "capacity", "evictions", "plan", "read_cluster", "read_jobs"]

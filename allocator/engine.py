@@ -64,7 +64,7 @@ def shape_of(job: Job, repelling: bool) -> Hashable:
         return frozenset(role.labels.items()) if matter else None
 
     roles = tuple(replace(role, labels=labels(role)) for role in job.roles)
-    return replace(job, name="", roles=roles, previous=tuple(pod.key for pod in job.previous))
+    return replace(job, name="", roles=roles, previous=tuple(pod.key for pod in job.previous if job.resumes))
 
 
 def plan(cluster: Cluster, job: Job) -> Plan:

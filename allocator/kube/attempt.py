@@ -214,6 +214,9 @@ class Placer:
             role=role.name,
             claims=grant.claims,
         )
+        if job.previous:
+            was = job.previous[member.rank]
+            pod = replace(pod, group=was.group or pod.group, hints=replace(pod.hints, rank=was.hints.rank))
         self.touched.setdefault(node.name, node)
         if job.spreads:
             self.crowd[node.name] += 1

@@ -24,6 +24,7 @@ class Role(Struct, frozen=True):
     hints: Hints = NO_HINTS
     min_available: int | None = None
     node_name: str | None = None  # set in the manifest, which bypasses the scheduler
+    admitted: bool = False  # taken from pods that exist, which a webhook may already have rewritten
 
 
 class Member(Struct, frozen=True):
@@ -47,7 +48,7 @@ class Job(Struct, frozen=True):
     spreads: bool = False  # a Service or ReplicaSet selects its pods, so Kubernetes scores them apart
     unsupported: Reason | None = None  # it asks for NPUs, but Ringside cannot tell which pods it makes
     warnings: tuple[Reason, ...] = ()
-    previous: tuple[Pod, ...] = ()  # of a job in the cluster: the pod that each member replaces
+    previous: tuple[Pod, ...] = ()  # of a job in the cluster: the pod that each member replaces; Failed if faulty
     staying: int = 0  # its NPU pods that keep running meanwhile
 
     @property
@@ -73,6 +74,11 @@ class Job(Struct, frozen=True):
     @property
     def npu_pods(self) -> int:
         return sum(role.count for role in self.npu_roles)
+
+    @property
+    def resumes(self) -> bool:
+        """Its place depends on its past: some of its pods run on, or the scheduler remembers where they were."""
+        return bool(self.staying) or any(pod.node for pod in self.previous)
 
     @property
     def distributed(self) -> bool:

@@ -89,9 +89,7 @@ class Plan(Struct, frozen=True, dict=True, kw_only=True):
         nodes: dict[str, Node] = {}
         for placement in self.placements:
             pod = replace(placement.pod, owner=owner, group=queue and group.name)
-            if was := old.pop(pod.name, None):
-                pod = replace(pod, labels=was.labels, hints=replace(pod.hints, rank=was.hints.rank))
-            else:
+            if not old.pop(pod.name, None):
                 pod = replace(pod, name=name + pod.name.removeprefix(job.name))
             node = nodes.get(pod.node or "") or self.before.nodes[pod.node or ""]
             nodes[node.name] = node.bind(pod)

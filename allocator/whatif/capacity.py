@@ -14,7 +14,7 @@ from allocator.model.plan import Verdict
 
 def capacity(cluster: Cluster, job: Job) -> int:
     """What planning the job again and again would give. A last copy that starts in part counts."""
-    engine = Engine(cluster)
+    engine, job = Engine(cluster), replace(job, previous=(), staying=0)
     placer = engine.placer(job)
     if not isinstance(placer, Placer):
         return 0

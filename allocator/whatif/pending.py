@@ -100,7 +100,7 @@ class Triage:
 
 def waiting_part(workload: Workload) -> Job | None:
     """The job that stands for the pods that have no node, or for those that are yet to be made."""
-    return workload.as_job(workload.pending) if workload.pending else workload.declared
+    return workload.replacement(workload.pending) if workload.pending else workload.declared
 
 
 def why_pending(cluster: Cluster, workload: Workload) -> Diagnosis:

@@ -125,11 +125,11 @@ def read_quota(key: Key, raw: Json) -> Records:
     read = convert(raw, RawQuota)
     if read.spec.scopes or read.spec.scope_selector:  # it binds only some pods, and Ringside cannot tell which
         return {}
-    hard, used = _limits(read.spec.hard, "spec.hard"), _limits(read.status.used, "status.used")
+    hard, used = read_limits(read.spec.hard, "spec.hard"), read_limits(read.status.used, "status.used")
     return {(Section.QUOTAS, key.path): Record(Quota(key.namespace, key.name, hard, used))}
 
 
-def _limits(raw: dict[str, Quantity], path: str) -> Resources:
+def read_limits(raw: dict[str, Quantity], path: str) -> Resources:
     """`requests.cpu` is counted in the units of `cpu`."""
     return Resources({name: sum(amounts({QUOTA_PREFIX.sub("", name): raw[name]}, path).values()) for name in raw})
 

@@ -58,6 +58,10 @@ LIMITS_ONLY = Code(
         "chips. The plan shows what happens once they are under requests too."
     ),
 )
+REPLACEMENT = Code(
+    "replacement-unrecorded",
+    _("Replacement pods are placed by the rules in the scheduler's source. No recorded decision backs them."),
+)
 PINNED_CHIPS = Code("chips-pinned", _("The manifest names chips by hand ({chips}). The scheduler chooses its own."))
 
 RECORDED_RELEASE = (26, 1, 0)
@@ -131,6 +135,8 @@ class MindCluster(Policy):
             yield PUBLISHED_LIST()
         if job.is_volcano_job and any(one.limits_only for role in job.roles for one in role.spec.containers):
             yield LIMITS_ONLY()
+        if job.resumes:
+            yield REPLACEMENT()
         if job.hints.pinned_chips:
             yield PINNED_CHIPS(chips=job.hints.pinned_chips)
 

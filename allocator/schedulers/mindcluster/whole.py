@@ -19,6 +19,7 @@ from allocator.model.reason import Cause, Code, Reason
 from allocator.model.words import gettext_noop as _
 from allocator.schedulers.mindcluster.base import NO_LIST, MindCluster, npu_offer
 from allocator.schedulers.mindcluster.chain import ChipRule, Fabric, Pick, Seat
+from allocator.schedulers.mindcluster.homeward import homeward
 from allocator.schedulers.mindcluster.stock import Stock, stock_of
 
 BAD_SIZE = Code("bad-pod-size", _("A pod asks for {size} chips, and the policy {policy} allows {sizes}."))
@@ -129,7 +130,13 @@ class WholeChips(MindCluster):
 
     def favour(self, member: Member, ranked: Sequence[tuple[Rank, str]]) -> Mapping[str, tuple[str, float]]:
         seat = self._seat(member)
-        return {seat.node: (PLANNED.name, PLANNED_POINTS)} if seat else {}
+        return (
+            {seat.node: (PLANNED.name, PLANNED_POINTS)}
+            if seat
+            else {}
+            if self.fabric
+            else homeward(self.job, member, self.settings)
+        )
 
     def assign(self, node: Node, member: Member, rivals: int) -> Grant:
         stock = stock_of(node, self.resource, self.settings)

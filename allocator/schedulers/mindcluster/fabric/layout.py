@@ -65,7 +65,7 @@ class Layout(Fabric):
         self.notes: list[Reason] = []  # the warnings of the last layout
 
         workload = cluster.workload(job.key) if job.staying else None
-        pods = by_rank([*(workload.bound if workload else ()), *job.previous])
+        pods = by_rank({pod.key: pod for pod in (*(workload.bound if workload else ()), *job.previous)}.values())
         ranks = {pod.key: rank for rank, pod in enumerate(pods)}
         # The ranks to be placed, in the manifest's order; the pods that run on; and where every rank has been.
         self.ranks = [ranks[pod.key] for pod in job.previous if pod.spec.npus] or list(range(job.npu_pods))

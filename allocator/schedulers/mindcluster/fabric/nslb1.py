@@ -33,8 +33,8 @@ ANYTHING = Code(
 NO_LAYOUT = Code(
     "no-switch-layout",
     _(
-        "The job needs {rows:# wholly free switch|# wholly free switches} of {servers} servers, or {needed} nodes spread "
-        "evenly over the positions under them. Wholly free: {full}; usable nodes: {free}; "
+        "The job needs {rows:# wholly free switch|# wholly free switches} of {servers} servers, or {needed} nodes "
+        "spread evenly over the positions under them. Wholly free: {full}; usable nodes: {free}; "
         "under switches that another job spans: {spanned}."
     ),
     _("no even layout over the switches"),

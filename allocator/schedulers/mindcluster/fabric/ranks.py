@@ -15,10 +15,12 @@ def positive(text: str | None) -> int:
 
 
 def by_rank(pods: Iterable[Pod]) -> list[Pod]:
-    """The NPU pods in the order of their annotated ranks, or of the manifest where one has none."""
+    """The NPU pods in the order of their annotated blocks and ranks, or of the manifest where one has none."""
     ordered = sorted((pod for pod in pods if pod.spec.npus), key=manifest_order)
     if all(pod.hints.rank for pod in ordered):
         ordered.sort(key=lambda pod: positive(pod.hints.rank))
+    if all(pod.hints.sp_rank for pod in ordered):
+        ordered.sort(key=lambda pod: positive(pod.hints.sp_rank))
     return ordered
 
 

@@ -223,7 +223,7 @@ class SuperPods(Blocks):
             known = [rank for rank in (*ranks, *unit) if rank in self.homes]
             if not known:
                 continue
-            number = max(self.place(self.homes[rank])[0] for rank in known[: len(ranks)])
+            number = self.place(self.homes[known[0]])[0]
             pod = pods.get(number) or SuperPod(number, [])
             if len(pod.nodes) < len(ranks):
                 if len(ranks) < self.block:

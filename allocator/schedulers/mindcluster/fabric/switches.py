@@ -182,7 +182,7 @@ class SwitchAffinity(Layout):
         for key in jobs.keys() & cluster.groups.keys():
             group, pods = cluster.groups[key], jobs[key]
             label = next((pod.hints.tor_affinity for pod, _tor in pods if pod.hints.tor_affinity), None)
-            own = bool(self.job.previous) and pods[0][0].job == self.job.key
+            own = bool(self.staying) and pods[0][0].job == self.job.key
             spans = group.phase == "Running" and not own and len({tor for _pod, tor in pods}) > 1
             size = sum(bool(pod.spec.npus) for pod, _tor in pods)
             for pod, tor in pods:

@@ -1,0 +1,154 @@
+"""Changes to how the cluster is configured: templates, the schedulers' settings, queues and quotas."""
+
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta
+from msgspec.structs import replace
+
+from allocator.model.catalogue import Template
+from allocator.model.cluster import Cluster, Queue, Quota
+from allocator.model.errors import InputError
+from allocator.model.reason import Code, Reason
+from allocator.model.resources import Resources
+from allocator.model.settings import HamiSettings, MindClusterSettings, Settings, VolcanoSettings
+from allocator.model.words import gettext_noop as _
+from allocator.model.words import say
+from allocator.readers.quantity import Quantity, read_resources
+from allocator.readers.schema import convert
+from allocator.readers.state.workloads import read_limits
+from allocator.schedulers.hami.templates import with_templates
+from allocator.whatif.changes.base import Change, Draft
+
+TEMPLATES = Code("change-set-templates", _("{model} gets {count:# template|# templates}: {names}."))
+SCHEDULER = Code("change-set-scheduler", _("The scheduler {scheduler} is set to {settings}."))
+QUEUE = Code("change-set-queue", _("The queue {queue} is set to {settings}."))
+NAMESPACE = Code("change-set-namespace-quota", _("The quota of the namespace {namespace} is set to {settings}."))
+
+Positive = Annotated[int, Meta(ge=1, le=2**31 - 1)]
+Packing = Literal["binpack", "spread"]
+
+# By scheduler, each setting under the name that its own configuration gives it: our field, and its values.
+SETTINGS: dict[str, dict[str, tuple[str, Any]]] = {
+    "mindcluster": {
+        "useClusterInfoManager": ("use_clusterd", bool),
+        "self-maintain-available-card": ("own_free_list", bool),
+        "presetVirtualDevice": ("static_vnpus", bool),
+        "forceEnqueue": ("force_enqueue", bool),
+        "prefer-previous-node": ("prefer_previous_node", bool),
+        "nslb-version": ("nslb_version", Literal["1.0", "2.0"]),
+        "shared-tor-num": ("shared_switches", Annotated[int, Meta(ge=1, le=2)]),
+        "super-pod-size": ("super_pod_size", Positive),
+        "reserve-nodes": ("reserve_nodes", Annotated[int, Meta(ge=0, le=2**31 - 1)]),
+    },
+    "hami": {"node-scheduler-policy": ("node_policy", Packing), "gpu-scheduler-policy": ("device_policy", Packing)},
+    "deviceshare": {"SchedulePolicy": ("policy", Packing), "ScheduleWeight": ("weight", Positive)},
+}
+SHIPPED_VOLCANO = VolcanoSettings(
+    plugins=("priority", "gang", "conformance", "drf", "predicates", "proportion", "nodeorder"),
+    scorers=("nodeorder",),
+    mindcluster=MindClusterSettings(),
+)
+
+
+def _listed(values: dict[str, Any]) -> tuple[str, ...]:
+    return tuple(
+        f"{name}={str(v).lower() if isinstance(v, bool) else v}" for name, v in values.items() if v is not None
+    )
+
+
+class SetTemplates(Change, frozen=True):
+    model: str  # HAMi's word for it, such as Ascend910B3
+    templates: tuple[Template, ...]
+
+    def describe(self) -> Reason:
+        return TEMPLATES(model=self.model, count=len(self.templates), names=tuple(one.name for one in self.templates))
+
+    def make(self, draft: Draft) -> None:
+        draft.cluster = with_templates(draft.cluster, self.model, self.templates)
+
+
+class SetScheduler(Change, frozen=True):
+    scheduler: str
+    settings: Annotated[dict[str, bool | int | float | str], Meta(min_length=1)]
+
+    def check(self) -> None:
+        self._fields()
+
+    def describe(self) -> Reason:
+        return SCHEDULER(scheduler=self.scheduler, settings=_listed(self.settings))
+
+    def make(self, draft: Draft) -> None:
+        cluster = draft.cluster
+        draft.cluster = replace(cluster, settings=self._changed(cluster.settings, self._fields()))
+
+    def _fields(self) -> dict[str, Any]:
+        known = SETTINGS.get(self.scheduler)
+        if known is None:
+            raise InputError(say(_("scheduler must be one of: {known}."), known=tuple(SETTINGS)))
+        fields = {}
+        for name, value in self.settings.items():
+            if name not in known:
+                raise InputError(say(_("{name} cannot be set. These can: {known}."), name=name, known=tuple(known)))
+            field, kind = known[name]
+            fields[field] = convert(value, kind, f"settings.{name}")
+        return fields
+
+    def _changed(self, settings: Settings, fields: dict[str, Any]) -> Settings:
+        if self.scheduler == "hami":
+            return replace(settings, hami=replace(settings.hami or HamiSettings(), **fields))
+        volcano = settings.volcano or SHIPPED_VOLCANO
+        if (plugin := getattr(volcano, self.scheduler)) is None:
+            raise InputError(say(_("The cluster's Volcano does not run {scheduler}."), scheduler=self.scheduler))
+        return replace(settings, volcano=replace(volcano, **{self.scheduler: replace(plugin, **fields)}))
+
+
+class SetQuota(Change, frozen=True):
+    """Of a Volcano queue or of a namespace. What is given is merged in, and what does not exist is made."""
+
+    queue: str | None = None
+    capability: dict[str, Quantity] = {}
+    weight: Positive | None = None
+    state: Literal["Open", "Closed"] | None = None
+    namespace: str | None = None
+    hard: dict[str, Quantity] = {}
+
+    def check(self) -> None:
+        for_queue = bool(self.capability or self.weight or self.state)
+        if (bool(self.queue), bool(self.namespace), bool(self.hard)) not in ((True, False, False), (False, True, True)):
+            raise InputError(say(_("Give a queue with capability, weight or state, or else a namespace with hard.")))
+        if self.namespace and for_queue:
+            raise InputError(say(_("capability, weight and state belong to a queue, not to a namespace.")))
+
+    def describe(self) -> Reason:
+        if self.namespace:
+            return NAMESPACE(namespace=self.namespace, settings=_listed(self.hard))
+        values = {**self.capability, "weight": self.weight, "state": self.state}
+        return QUEUE(queue=self.queue, settings=_listed(values) or "weight=1")
+
+    def make(self, draft: Draft) -> None:
+        cluster = draft.cluster
+        draft.cluster = self._with_queue(cluster, self.queue) if self.queue else self._with_quota(cluster)
+
+    def _with_queue(self, cluster: Cluster, name: str) -> Cluster:
+        old = cluster.queues.get(name) or Queue(name)
+        capability = Resources(old.capability | read_resources(self.capability, "capability"))
+        new = Queue(name, self.weight or old.weight, capability, self.state or old.state)
+        # Where no queue was read, those in use are taken to be open, and must stay so beside the new one.
+        assumed = {"default", *(group.queue for group in cluster.groups.values())}
+        return replace(cluster, queues={**(cluster.queues or {one: Queue(one) for one in assumed}), name: new})
+
+    def _with_quota(self, cluster: Cluster) -> Cluster:
+        """Every quota of the namespace that limits a resource gets the new limit."""
+        namespace = self.namespace or ""
+        hard = read_limits(self.hard, "hard")
+        ours = {key: quota for key, quota in cluster.quotas.items() if quota.namespace == namespace}
+        changed = {
+            key: replace(quota, hard=Resources({name: hard.get(name, old) for name, old in quota.hard.items()}))
+            for key, quota in ours.items()
+        }
+        if new := {name: amount for name, amount in hard.items() if all(name not in q.hard for q in ours.values())}:
+            key = f"{namespace}/what-if"
+            changed[key] = Quota(
+                namespace, "what-if", Resources({**(changed[key].hard if key in changed else {}), **new})
+            )
+        return replace(cluster, quotas={**cluster.quotas, **changed})

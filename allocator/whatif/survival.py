@@ -1,0 +1,178 @@
+"""Does a running job survive? Each single failure of a node or switch under it is tried."""
+
+from collections.abc import Hashable, Iterator
+
+from msgspec import Struct
+
+from allocator.engine import Engine
+from allocator.kube.attempt import Placer
+from allocator.model.cluster import Cluster
+from allocator.model.errors import InputError
+from allocator.model.fabric import Domain, DomainKind, domains_of, switch_of
+from allocator.model.node import Node
+from allocator.model.reason import Code, Json, Reason
+from allocator.model.words import gettext_noop as _
+from allocator.model.words import say
+from allocator.model.workload import Workload
+from allocator.readers.schema import quoted
+from allocator.restarts import Fate, Restart
+from allocator.schedulers.mindcluster.fabric.layout import grouped
+from allocator.schedulers.mindcluster.reschedule import waves_of
+from allocator.whatif.changes import describe
+from allocator.whatif.scenario import Progress, recover
+
+SURVIVES_NODES = Code(
+    "survives-nodes", _("Yes: it restarts after the failure of any one node, with {spares:# spare node|# spare nodes}.")
+)
+SURVIVES_ALL = Code(
+    "survives-all",
+    _("Yes: it restarts after the failure of any one node or switch, with {spares:# spare node|# spare nodes}."),
+)
+FAILS = Code("does-not-survive", _("No: it cannot absorb the failure of {what}. {why}"))
+NOT_SWITCHES = Code(
+    "survives-nodes-only", _("It restarts after the failure of any one node, but not after that of {what}. {why}")
+)
+BY_HAND = Code(
+    "survives-by-hand",
+    _("Only by hand: nobody restarts it after a failure. Restarted by hand, it finds room after any single one."),
+)
+CANNOT_TELL = Code("survival-unknown", _("Ringside cannot tell what follows the failure of {what}. {why}"))
+
+
+class Trial(Struct, frozen=True):
+    """One failure, which stands for all that are like it."""
+
+    change: Json
+    alike: tuple[str, ...]  # the nodes, or the one switch
+    restart: Restart
+    by_hand: bool  # nobody restarts the job, and `restart` is what happens if someone does
+
+    @property
+    def absorbed(self) -> bool:
+        return self.restart.fate is Fate.RESTARTS
+
+    def as_dict(self) -> Json:
+        return {
+            "change": self.change,
+            "step": describe(self.change).as_dict(),
+            "alike": list(self.alike),
+            "absorbed": self.absorbed,
+            "by_hand": self.by_hand,
+            "fate": self.restart.fate.value,
+            "restarted": len(self.restart.lost),
+            "moves_to": sorted(
+                {p.pod.node or "" for p in self.restart.placements} - {p.node for p in self.restart.lost}
+            ),
+            "summary_reason": self.restart.summary.as_dict(),
+        }
+
+
+class Spares(Struct, frozen=True):
+    """The nodes of one domain that could take a pod of the job, and have none yet."""
+
+    domain: Domain | None
+    own: bool  # the job runs in this domain
+    nodes: tuple[str, ...]
+
+    def as_dict(self) -> Json:
+        return {
+            "domain": self.domain.title.as_dict() if self.domain else None,
+            "own": self.own,
+            "nodes": list(self.nodes),
+        }
+
+
+class Survival(Struct, frozen=True):
+    job: str
+    trials: tuple[Trial, ...]  # nodes first
+    spares: tuple[Spares, ...]  # the job's own domains first, even those with none
+
+    @property
+    def first_failure(self) -> Trial | None:
+        return next((trial for trial in self.trials if not trial.absorbed), None)
+
+    @property
+    def summary(self) -> Reason:
+        if trial := self.first_failure:
+            switch, why = trial.change.get("switch"), trial.restart.summary
+            what = Domain(DomainKind.SWITCH, switch).title if switch else trial.change["node"]
+            by_itself = switch and not any(one.by_hand for one in self.trials)
+            code = CANNOT_TELL if trial.restart.fate is Fate.UNKNOWN else NOT_SWITCHES if by_itself else FAILS
+            return code(what=what, why=why)
+        if any(trial.by_hand for trial in self.trials):
+            return BY_HAND()
+        code = SURVIVES_ALL if "switch" in self.trials[-1].change else SURVIVES_NODES
+        return code(spares=sum(len(spares.nodes) for spares in self.spares))
+
+    def as_dict(self) -> Json:
+        first = self.first_failure
+        warnings = dict.fromkeys(warning for trial in self.trials for warning in trial.restart.warnings)
+        return {
+            "job": self.job,
+            "survives": first is None,
+            "by_hand": any(trial.by_hand for trial in self.trials),
+            "summary": str(self.summary),
+            "summary_reason": self.summary.as_dict(),
+            "first_failure": first.as_dict() if first else None,
+            "trials": [trial.as_dict() for trial in self.trials],
+            "spares": [spares.as_dict() for spares in self.spares],
+            "warnings": [warning.as_dict() for warning in {w.code: w for w in warnings}.values()],
+        }
+
+
+def survival(cluster: Cluster, key: str, progress: Progress | None = None) -> Survival:
+    workload = cluster.workload(key)
+    nodes = sorted({pod.node or "" for pod in workload.bound if pod.spec.npus}) if workload else []
+    if workload is None or not nodes:
+        raise InputError(say(_("The cluster has no running NPU job {name}."), name=quoted(key)))
+    failures = list(_failures(cluster, workload, [cluster.nodes[name] for name in nodes]))
+    trials = []
+    for done, (change, alike) in enumerate(failures, 1):
+        restart = _restart(cluster, key, [change])
+        by_hand = restart is None or restart.fate is Fate.STUCK
+        if restart is None or by_hand:
+            restart = _restart(cluster, key, [change, {"type": "restart-job", "job": key}])
+        assert restart
+        trials.append(Trial(change, alike, restart, by_hand))
+        if progress:
+            progress(done / len(failures))
+    return Survival(key, tuple(trials), tuple(_spares(cluster, workload, set(nodes))))
+
+
+def _restart(cluster: Cluster, key: str, changes: list[Json]) -> Restart | None:
+    return next((one for one in recover(cluster, changes)[1] if one.job == key), None)
+
+
+def _failures(cluster: Cluster, workload: Workload, nodes: list[Node]) -> Iterator[tuple[Json, tuple[str, ...]]]:
+    """Nodes are alike if they sit in the same domains and their loss removes as much, so one is tried for all."""
+    waves = waves_of(cluster, workload)
+
+    def kind(node: Node) -> Hashable:
+        pods = [pod for pod in node.live_pods if pod.spec.npus]
+        # Other jobs' pods compete for the spares, and switch affinity minds each server's position.
+        if workload.hints.tor_affinity or any(pod.job != workload.key for pod in pods):
+            return node.name
+        removed = tuple(map(len, waves({pod.key for pod in pods})))
+        return domains_of(node, cluster.settings), tuple(pod.spec for pod in pods), removed
+
+    for alike in grouped(nodes, kind).values():
+        yield {"type": "fail-node", "node": alike[0].name}, tuple(node.name for node in alike)
+    for switch in dict.fromkeys(filter(None, (switch_of(node, cluster.settings) for node in nodes))):
+        yield {"type": "fail-switch", "switch": switch}, (switch,)
+
+
+def _spares(cluster: Cluster, workload: Workload, used: set[str]) -> Iterator[Spares]:
+    def domain(node: Node) -> Domain | None:
+        """The innermost that the job's policy minds."""
+        domains = domains_of(node, cluster.settings)
+        minded = [one for one in domains if (one.kind is DomainKind.SWITCH) == bool(workload.hints.tor_affinity)]
+        return next(reversed(minded or domains), None)
+
+    job = workload.as_job(workload.bound)
+    placer = Engine(cluster).placer(job) if job else None
+    roles = [role for role in placer.roles if role.spec.npus] if isinstance(placer, Placer) else []
+    eligible = placer.field(roles[-1]).eligible() if isinstance(placer, Placer) else []
+    free = grouped((node for node in eligible if node.name not in used), domain)
+    own = dict.fromkeys(domain(cluster.nodes[name]) for name in sorted(used))
+    for one in own | free:
+        yield Spares(one, one in own, tuple(node.name for node in free.get(one, ())))
