@@ -22,7 +22,7 @@ TERMS = {mark.value: (mark.label, meaning) for mark, meaning in MARKS.items()} |
     "planned": (_("planned"), _("The plan gives this chip to the job. Nothing has changed in the cluster.")),
     "ring": (
         _("ring"),
-        _("Chips joined by HCCS, the fast link inside a server. Between rings, data takes slower PCIe."),
+        _("Chips joined by HCCS, the fast link in a server. Between rings, data takes slower PCIe."),
     ),
     "module": (_("module"), _("Two dies in one package. They are scheduled as two chips, and mostly in pairs.")),
     "mesh": (_("mesh"), _("Chips that each have a direct link to all the others.")),

@@ -39,7 +39,7 @@ def fleet(request: HttpRequest, cluster: Cluster) -> HttpResponse:
         "waiting_count": waiting.count(),
         "waiting": with_blockers(waiting).defer("holdings", "remarks").order_by("created_at", "key")[:URGENT],
         "faults": breaking.order_by("-job_count", "-seen_at", "-since", "node", "chip")[:URGENT],
-        "findings": dict(cluster.findings.order_by().values_list("severity").annotate(Count("*"))),
+        "findings": dict(cluster.findings.order_by().values_list("severity").annotate(count=Count("*"))),
         "products": list(_products(cluster, matching(chosen))),
     }
     return render(request, "dashboard/fleet.html", context | {"finding_count": sum(context["findings"].values())})

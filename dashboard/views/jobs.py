@@ -17,7 +17,7 @@ FAULTS = FINDINGS = 10
 
 def jobs(request: HttpRequest, cluster: Cluster) -> HttpResponse:
     context = listing(request, cluster, JobFilter(request.GET, with_blockers(cluster.jobs.defer("remarks"))))
-    states = dict(cluster.jobs.order_by().values_list("state").annotate(Count("*")))
+    states = dict(cluster.jobs.order_by().values_list("state").annotate(count=Count("*")))
     return render(request, "dashboard/jobs.html", context | {state: states.get(state, 0) for state in Job.State.values})
 
 
