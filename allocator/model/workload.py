@@ -98,7 +98,8 @@ class Workload(Struct, frozen=True):
                 return self.declared
         pods = sorted(pods, key=manifest_order)
         alike = [list(same) for _, same in groupby(pods, key=lambda pod: (pod.role, pod.spec))]
-        roles = tuple(Role(same[0].role, len(same), same[0].spec, same[0].labels, same[0].hints) for same in alike)
+        firsts = ((same[0], len(same)) for same in alike)
+        roles = tuple(Role(pod.role, count, pod.spec, pod.labels, pod.hints, admitted=True) for pod, count in firsts)
         staying = len({pod.key for pod in self.bound} - {pod.key for pod in pods})
         return Job(
             kind=self.owner.kind,

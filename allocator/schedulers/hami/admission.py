@@ -97,7 +97,10 @@ def admit(role: Role, models: tuple[HamiModel, ...], webhook: bool) -> tuple[Ask
             count, written = container.limits[model.resource], container.limits.get(model.memory_resource)
             memory, doubled = written or 0, webhook and count == 1 and _in_pairs(model)
             if webhook:
-                if refusal := _refuse(container, model, soft):
+                # A slice that the webhook has doubled would not get past it a second time.
+                if not (role.admitted and _in_pairs(model) and count == 2) and (
+                    refusal := _refuse(container, model, soft)
+                ):
                     return refusal
                 memory = _rounded(model, written, soft)
             memory *= max(model.memory_factor, 1)
