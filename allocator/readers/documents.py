@@ -27,6 +27,13 @@ NOT_FOR_MACHINES = {
     re.compile(r"\s*Name: +\S+\s+(?:Roles|Namespace|Labels):"): DESCRIBED,
     re.compile(r"\s*(?:NAMESPACE +)?NAME {2,}[A-Z]"): TABULATED,
 }
+# What comes along when YAML is copied from a web page or typed with a Chinese input method, and is hard to see.
+SLIPS = {
+    re.compile(r"^ *\t", re.MULTILINE): _("YAML is indented with spaces, but there is a tab"),
+    re.compile(r"^```", re.MULTILINE): _("remove Markdown's ``` from around it"),
+    re.compile(r"^[ -]*(?:[\w./]+:)?[\xa0\u3000]", re.MULTILINE): _("a no-break or wide space stands for a plain one"),
+    re.compile(r"^[ -]*[\w./]+\uff1a", re.MULTILINE): _("a wide colon stands for a plain one"),
+}
 BETWEEN_DOCUMENTS = re.compile(r"(?:\s|\ufeff|^---)*", re.MULTILINE)
 TEMPLATE_ACTION = re.compile(r"^[^#\n]*?(\{\{[^\n]{0,60})", re.MULTILINE)
 
@@ -127,11 +134,12 @@ def _load(data: bytes, most_values: int, progress: Callable[[int, int], object] 
     except yaml.MarkedYAMLError as error:
         if "nesting depth" in (error.problem or ""):  # libyaml reads ahead, so it may reach its own limit first
             raise yamltext.too_deep() from None
-        if action := _template_action(text, error):
-            raise InputError(say(UNRENDERED, found=action)) from None
+        nearby = _nearby(text, error)
+        if action := TEMPLATE_ACTION.search(nearby):
+            raise InputError(say(UNRENDERED, found=action[1].strip())) from None
         if text[:4096].lstrip().startswith(("{", "[")):
             raise _at_fault(not_json.lineno, not_json.colno, not_json.msg, "JSON") from None
-        raise _yaml_fault(error) from None
+        raise _yaml_fault(error, nearby) from None
     except yaml.reader.ReaderError as error:
         raise InputError(
             say(_("It holds a character that YAML does not allow (at byte {at})."), at=error.position)
@@ -153,17 +161,17 @@ def _load_json(data: bytes) -> list[Any]:
     return documents
 
 
-def _template_action(text: str, error: yaml.MarkedYAMLError) -> str | None:
-    """A `{{` on or just before the line at fault. One in a script elsewhere is not the cause."""
+def _nearby(text: str, error: yaml.MarkedYAMLError) -> str:
+    """The lines around the fault. A `{{` or a tab in a script elsewhere is not the cause."""
     line = error.problem_mark.line if error.problem_mark else 0
-    nearby = "\n".join(text.split("\n", line + 2)[max(0, line - 2) : line + 2])[:4096]
-    found = TEMPLATE_ACTION.search(nearby)
-    return found[1].strip() if found else None
+    return "\n".join(text.split("\n", line + 2)[max(0, line - 2) : line + 2])[:4096]
 
 
-def _yaml_fault(error: yaml.MarkedYAMLError) -> InputError:
+def _yaml_fault(error: yaml.MarkedYAMLError, nearby: str) -> InputError:
     mark, cause = error.problem_mark, error.problem or ""
-    if error.context and error.context_mark:
+    if slip := next((words for pattern, words in SLIPS.items() if pattern.search(nearby)), None):
+        cause = say(slip)
+    elif error.context and error.context_mark:
         cause = f"{cause} ({error.context}, line {error.context_mark.line + 1})"
     return _at_fault(mark.line + 1 if mark else 1, mark.column + 1 if mark else 1, cause, "YAML")
 

@@ -28,13 +28,20 @@ LONGEST_TEXT = 253
 LARGEST = 10**12
 SEPARATORS = ",;\t|"
 NUMBER = re.compile(r"\+?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][+-]?\d{1,2})?")
-TWO_READINGS = re.compile(r"[1-9]\d{0,2},\d{3}")
+GROUPED = re.compile(r"[1-9]\d{0,2}([.,])\d{3}")
+YEAR_FIRST = re.compile(r"(\d{4})[-/](\d\d?)[-/](\d\d?)(?: (\d\d?):(\d\d)(?::(\d\d))?)?")
+SPREADSHEET_DAYS = range(43_831, 54_789)  # 2020 to 2049
 
 UNUSED = Code("trace-unused-columns", _("Ringside does not read these columns of the trace: {columns}."))
+DAY_NUMBERS = Code(
+    "trace-day-numbers",
+    _("The arrivals are read as seconds, but look like a spreadsheet's day numbers. If so, save them as dates."),
+)
 
 
 class Row(Struct):
     cells: dict[str, str]
+    grouping: str  # the marks that may stand between thousands
 
     def text(self, column: str) -> str:
         return printable(self.cells.get(column, "")[:LONGEST_TEXT])
@@ -44,8 +51,10 @@ class Row(Struct):
         text = self.cells.get(column, "")
         if not text:
             return None
-        if TWO_READINGS.fullmatch(text):
-            raise self.fault(column, _("{column} can be read in two ways: {found}. Write it without a comma."))
+        if (grouped := GROUPED.fullmatch(text)) and grouped[1] in self.grouping:
+            raise self.fault(
+                column, _("{column} can be read in two ways: {found}. Write it with no thousands separator.")
+            )
         if len(text) > 40 or not NUMBER.fullmatch(text):
             raise self.fault(column, _("{column} must be a number, 0 or more, not {found}."))
         value = float(text.replace(",", "."))
@@ -64,6 +73,9 @@ class Row(Struct):
         if column not in self.cells or NUMBER.fullmatch(self.required(column)[:41]):
             return self.number(column)
         try:
+            if parts := YEAR_FIRST.fullmatch(self.cells[column]):  # as Excel saves it again: 2026/3/1 8:00
+                year, month, day, hour, minute, second = map(int, parts.groups("0"))
+                return datetime(year, month, day, hour, minute, second, tzinfo=UTC).timestamp()
             moment = datetime.fromisoformat(self.cells[column])
             return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
         except ValueError:
@@ -151,7 +163,10 @@ def read_trace(data: bytes, name: str) -> Trace:
         if not jobs:
             raise InputError(say(_("It has a header, but no jobs.")))
     unused = tuple(quoted(column) for column in header.columns if column and column not in header.layout.columns)
-    return Trace(jobs, (UNUSED(columns=unused[:10]),) if unused else ())
+    warnings = [UNUSED(columns=unused[:10])] if unused else []
+    if all(int(job.arrival or 0) in SPREADSHEET_DAYS for job in jobs):
+        warnings.append(DAY_NUMBERS())
+    return Trace(jobs, tuple(warnings))
 
 
 def _find_header(text: str) -> Header:
@@ -191,7 +206,7 @@ def _jobs(text: str, header: Header) -> Iterator[TraceJob]:
                 if len(cells) < named or any(cells[len(header.columns) :]):
                     problem = _("it has {cells:# value|# values}, but the header has {columns}.")
                     raise InputError(say(problem, cells=len(cells), columns=named))
-                row = Row(dict(zip(header.columns, cells, strict=False)))
+                row = Row(dict(zip(header.columns, cells, strict=False)), ",." if header.separator == ";" else ",")
                 row.required(header.layout.size)
                 yield header.layout.read(row)
             line = header.line + rows.line_num + 1

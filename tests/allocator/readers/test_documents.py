@@ -54,7 +54,11 @@ def test_aliases_and_merges_agree_with_pyyaml():
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
-        ("kind: Pod\nspec:\n\tcontainers: []", "not valid YAML at line 3, column 1"),
+        ("kind: Pod\nspec:\n\tcontainers: []", "at line 3, column 1: YAML is indented with spaces"),
+        ("kind: Pod\nspec:\n  a: b\n c: d", "not valid YAML at line 4, column 2: did not find expected key"),
+        ("```yaml\nkind: Pod\n```", "remove Markdown's"),
+        ("apiVersion:\xa0v1\nkind: Pod", "a no-break or wide space"),
+        ("apiVersion: v1\nkind\uff1a Pod\nspec: {}", "a wide colon"),
         ("kind: Pod\nspec: *gone", "line 2, column 7: the alias *gone has no anchor"),
         ('{"kind": "Pod",\n "spec": {', "not valid JSON at line 2"),
         ("apiVersion: v1\nkind: Pod\napiVersion: v1\nkind: Service", "put a line of `---` between objects"),
