@@ -41,7 +41,7 @@ EXAMPLES = {
     "doctor": ("ringside doctor dump.json", "ringside doctor dump.json --at now --fail-on error"),
     "replay": (
         "ringside replay trace.csv --cluster dump.json",
-        "ringside replay trace.csv --cluster dump.json --fill --compare spread.json --compare more-nodes.json",
+        "ringside replay trace.csv --cluster dump.json --fill --compare spread --compare more-nodes.json",
     ),
 }
 NOTES = {
@@ -108,8 +108,8 @@ def build_parser() -> ArgumentParser:
         "--compare",
         action="append",
         default=[],
-        metavar="FILE",
-        help=_("replay again with this list of changes, and show the results side by side; may be repeated"),
+        metavar="CHOICE",
+        help=_("replay again under `binpack`, `spread` or a file of changes, side by side; may be repeated"),
     )
     return parser
 

@@ -9,6 +9,7 @@ from allocator.model.words import say
 from allocator.readers.trace import TRACE, read_trace
 from allocator.whatif.replay.choices import Choice, compare, headline, size_of, table
 from allocator.whatif.replay.floor import emptied
+from allocator.whatif.replay.packing import PACKINGS, packed
 from dashboard.cli import files
 from dashboard.cli.progress import reporting
 from dashboard.cli.screen import Screen, styled
@@ -20,7 +21,10 @@ def run(options: Namespace) -> int:
     cluster = files.read_cluster(options.dumps, options.changes)
     cluster = emptied(cluster) if options.empty else cluster
     choices = [Choice(say(_("As it is")), cluster)]
-    choices += [Choice(Path(path).stem, files.changed(cluster, path)) for path in options.compare]
+    choices += [
+        Choice(Path(word).stem, packed(cluster, word) if word in PACKINGS else files.changed(cluster, word))
+        for word in options.compare
+    ]
     with reporting(say(_("Replaying"))) as progress:
         outcomes = compare(choices, trace, options.fill, progress)
     if options.json:

@@ -35,7 +35,7 @@ class Screen:
         """A row of a table or drawing, which is never wrapped."""
         text = Text(" " * indent) + text
         text.rstrip()
-        if self.console.color_system:
+        if self.console.color_system and not self.console.no_color:
             self.console.print(text)
         else:
             print(text.plain)

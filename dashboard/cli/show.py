@@ -83,7 +83,9 @@ def _node(screen: Screen, view: NodeView) -> None:
         screen.row(line, indent=2)
     for note, style in _notes(view):
         screen.line(note, indent=2, style=style)
-    screen.table([row for chip in view.chips for row in _holders(chip)], indent=2, right=[0])
+    screen.table(
+        [row for chip in view.chips if chip.holders or chip.slices for row in _holders(chip)], indent=2, right=[0]
+    )
     screen.line()
 
 

@@ -1,0 +1,1 @@
+"""The replay page: one trace of jobs under several choices."""

@@ -1,0 +1,25 @@
+from django.utils.translation import gettext as _
+
+import allocator
+from allocator.model.cluster import Cluster
+from allocator.model.reason import Json
+from allocator.readers.trace import read_trace
+from allocator.whatif.replay.choices import Choice, compare
+from allocator.whatif.replay.floor import emptied
+from allocator.whatif.replay.packing import packed
+from dashboard.sync.current import cluster_of
+from planner import work
+from planner.replay.models import Replay
+
+
+@work.task
+def run(progress: work.Progress, replay: str, fill: bool, empty: bool, choices: list[Json]) -> list[Json]:
+    asked = Replay.objects.select_related("cluster").get(pk=replay)
+    Replay.objects.filter(pk=replay).update(upload=None)
+    trace, now = read_trace(bytes(asked.upload or b""), asked.title), cluster_of(asked.cluster)
+    states = [(_("As it is"), now), *((choice["name"], _chosen(now, choice)) for choice in choices)]
+    return compare([Choice(name, emptied(state) if empty else state) for name, state in states], trace, fill, progress)
+
+
+def _chosen(cluster: Cluster, choice: Json) -> Cluster:
+    return packed(cluster, choice["packing"]) if "packing" in choice else allocator.apply(cluster, choice["changes"])

@@ -1,0 +1,88 @@
+"""Asking for a replay, and its result."""
+
+from collections import defaultdict
+from uuid import UUID
+
+from django.core.exceptions import PermissionDenied
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.utils.translation import gettext as _
+
+from allocator.model.reason import Json
+from allocator.whatif.replay.choices import headline, size_of, table
+from dashboard import charts
+from dashboard.access.limits import PlanLimit, limited
+from dashboard.access.roles import Role, has_role, refusal
+from dashboard.models import Cluster
+from planner import work
+from planner.replay import tasks
+from planner.replay.forms import ReplayForm
+from planner.replay.models import Replay
+
+RECENT = 8
+EXAMPLE = "name,pods,chips,arrival,duration\npretrain,4,8,0,86400\ntune,1,2,600,7200\nserve,1,0.25,900,\n"
+
+
+@limited(PlanLimit)
+def new(request: HttpRequest, cluster: Cluster) -> HttpResponse:
+    if request.method != "POST":
+        return _ask(request, cluster, ReplayForm(cluster))
+    if not has_role(request.user, Role.OPERATOR):
+        raise PermissionDenied(refusal(Role.OPERATOR))
+    form = ReplayForm(cluster, request.POST, request.FILES)
+    if not form.is_valid():
+        return _ask(request, cluster, form, status=400)
+    title, upload = form.cleaned_data["trace"]
+    replay = Replay.objects.create(cluster=cluster, user_id=request.user.pk, title=title, upload=upload)
+    options = {name: form.cleaned_data[name] for name in ("fill", "empty")}
+    replay.work = work.start(tasks.run, request.user, replay=str(replay.pk), choices=form.choices(), **options)
+    replay.save(update_fields=["work"])
+    return redirect(replay)
+
+
+def result(request: HttpRequest, cluster: Cluster, id: UUID) -> HttpResponse:
+    replay = get_object_or_404(cluster.replays.defer("upload").select_related("work"), pk=id, work__isnull=False)
+    answer = _answer(replay.work.result) if replay.work and replay.work.done else {}
+    return render(request, "replay/result.html", {"cluster": cluster, "replay": replay, "work": replay.work, **answer})
+
+
+def _ask(request: HttpRequest, row: Cluster, form: ReplayForm, status: int = 200) -> HttpResponse:
+    recent = row.replays.exclude(work=None).defer("upload")[:RECENT]
+    context = {"cluster": row, "form": form, "recent": recent, "example": EXAMPLE}
+    return render(request, "replay/new.html", context, status=status)
+
+
+def _answer(outcomes: list[Json]) -> Json:
+    sizes: defaultdict[tuple[str, str], list[int]] = defaultdict(lambda: [0] * len(outcomes))
+    for column, outcome in enumerate(outcomes):
+        for size in outcome["sizes"]:
+            sizes[size["offer"], size["size"]][column] = size["jobs"]
+    return {
+        "outcomes": outcomes,
+        "headline": headline(outcomes),
+        "figures": table(outcomes),
+        "charts": _charts(outcomes),
+        "sizes": sorted(sizes.items()),
+        "blocked": [(one["name"], size_of(blocked), blocked) for one in outcomes for blocked in one["blocked"]],
+    }
+
+
+def _charts(outcomes: list[Json]) -> list[tuple[str, Json]]:
+    at, timed = outcomes[0]["timeline"]["at"], outcomes[0]["mode"] == "timed"
+    if not timed:
+        step, across = 1, _("jobs arrived")
+    elif at[-1] > 3 * 86400:
+        step, across = 86400, _("days from the first arrival")
+    else:
+        step, across = 3600, _("hours from the first arrival")
+    figures = []
+    for key, title, unit in (
+        ("allocated_percent", _("Chips allocated"), "%"),
+        ("waiting", _("Jobs waiting") if timed else _("Jobs with no place"), ""),
+        ("stranded_percent", _("Chips stranded"), "%"),
+    ):
+        series = [charts.Series(outcome["name"], outcome["timeline"][key]) for outcome in outcomes]
+        figure = charts.lines([round(moment / step, 4) for moment in at], series, unit=unit)
+        figure["layout"]["xaxis"]["title"] = {"text": across}
+        figures.append((title, figure))
+    return figures
