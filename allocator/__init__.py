@@ -1,5 +1,6 @@
 """Places jobs on Ascend clusters as their real schedulers would, and says why. It needs no Django, network or clock."""
 
+from allocator.doctor.checks import findings
 from allocator.engine import plan
 from allocator.model.errors import InputError
 from allocator.readers.cluster import read_cluster
@@ -8,4 +9,4 @@ from allocator.schedulers.mindcluster.reschedule import evictions
 from allocator.whatif.capacity import capacity
 from allocator.whatif.changes import apply
 
-__all__ = ["InputError", "apply", "capacity", "evictions", "plan", "read_cluster", "read_jobs"]
+__all__ = ["InputError", "apply", "capacity", "evictions", "findings", "plan", "read_cluster", "read_jobs"]

@@ -240,6 +240,7 @@ CELERY_BEAT_SCHEDULE = {
     task: {"task": task, "schedule": seconds, "options": {"expires": seconds}}
     for task, seconds in {
         "dashboard.tasks.start_syncs": 3,
+        "dashboard.analysis.tasks.start_analyses": 2,
         "dashboard.tasks.prune_tombstones": 600,
     }.items()
 }

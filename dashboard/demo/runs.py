@@ -9,7 +9,8 @@ from allocator.model.job import VOLCANO_JOB_API
 from allocator.model.pod import Claim
 from allocator.model.reason import Json
 from allocator.model.resources import NPU_CORE
-from dashboard.demo.servers import Server, ServerType, compact, stamp
+from allocator.readers.state.wire import stamp
+from dashboard.demo.servers import Server, ServerType, compact
 
 TEMPLATE_HASH = "6d8f7c9b54"
 Seat = tuple[Server, Sequence[Claim]]  # where one pod runs, and what it holds there

@@ -76,10 +76,6 @@ def compact(value: object) -> str:
     return msgspec.json.encode(value, order="sorted").decode()
 
 
-def stamp(seconds: float) -> str:
-    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
-
-
 def configmap(namespace: str, name: str, data: Mapping[str, str], labels: Mapping[str, str] | None = None) -> Json:
     metadata = {"name": name, "namespace": namespace, "labels": dict(labels or {})}
     return {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": dict(data)}

@@ -8,12 +8,13 @@ from msgspec import Struct, structs
 
 from allocator.model.catalogue import CHIP_MODELS, RACK, SUPER_POD, ChipModel, Family, Hardware, find_product
 from allocator.model.masks import Mask, lowest, mask_of
+from allocator.model.node import Node
 from allocator.model.reports import HamiDevice, MindClusterState
 from allocator.model.resources import NPU_CORE, Resources
 from allocator.readers.state.devices import template_of
 from allocator.readers.state.wire import whole_number
 
-SHAPE_LABEL, CARD_LABEL = "accelerator-type", "infer-card-type"
+CHIP_LABEL, SHAPE_LABEL, CARD_LABEL = "node.kubernetes.io/npu.chip.name", "accelerator-type", "infer-card-type"
 ANNOTATIONS = ("serverType", "cardType", "superPodID", "rackID")
 
 # Each clue's patterns. The first that matches the whole text names the family.
@@ -48,6 +49,7 @@ BY_SHAPE = {
     r"[389]50-.*": Family.A5,
 }
 BY_ACCELERATOR = {"huawei-Ascend310": Family.I310, "huawei-Ascend310P": Family.I310P, "huawei-npu": Family.A5}
+LABEL_CLUES = {CHIP_LABEL: BY_CHIP_NAME, SHAPE_LABEL: BY_SHAPE, "accelerator": BY_ACCELERATOR}
 
 SHAPE_CHIPS = re.compile(r"(?:module-\w+|\d50-[\w-]+?)-(\d{1,2})(?:-super-pod)?")
 SLOTS = re.compile(r".*/Ascend910[ABC].*|.*-memory")  # HAMi counts slots, which say little about the number of chips
@@ -73,7 +75,7 @@ class Signs(Struct, frozen=True, cache_hash=True):
 def read_signs(labels: Mapping[str, str], annotations: Mapping[str, str]) -> Signs:
     return Signs(
         labels.get("servertype", ""),
-        labels.get("node.kubernetes.io/npu.chip.name") or ("A3" if annotations.get("serverType") == "A3" else ""),
+        labels.get(CHIP_LABEL) or ("A3" if annotations.get("serverType") == "A3" else ""),
         labels.get(SHAPE_LABEL, ""),
         labels.get("accelerator", ""),
         labels.get("mind-cluster/npu-chip-memory", ""),
@@ -84,7 +86,21 @@ def read_signs(labels: Mapping[str, str], annotations: Mapping[str, str]) -> Sig
 
 
 def family_by(patterns: Mapping[str, Family], text: str) -> Family | None:
-    return next((family for pattern, family in patterns.items() if re.fullmatch(pattern, text)), None)
+    return next((family for pattern, family in patterns.items() if re.fullmatch(pattern, text)), None) if text else None
+
+
+def contradicting_labels(node: Node, hardware: Hardware) -> list[str]:
+    """The labels that name another family than the most trusted clue does, or another number of chips."""
+    family, labels = hardware.product.family, node.labels
+    wrong = [name for name, clue in LABEL_CLUES.items() if family_by(clue, labels.get(name, "")) not in (None, family)]
+    if labels.get("accelerator") == "huawei-Ascend910" and family not in (Family.A1, Family.A2, Family.A3):
+        wrong.append("accelerator")
+    counted = node.mindcluster.registered or node.hami or node.capacity.npus
+    expected = shape_chips(labels.get(SHAPE_LABEL, ""))
+    # A server with one chip missing is broken, not mislabelled.
+    if counted and hardware.chips and expected and not expected // 2 < hardware.chips.bit_count() <= expected:
+        wrong.append(SHAPE_LABEL)
+    return list(dict.fromkeys(wrong))
 
 
 def shape_chips(shape: str) -> int | None:

@@ -86,6 +86,11 @@ def moment(text: str | None) -> float | None:
     return seconds(when.replace(tzinfo=when.tzinfo or UTC).timestamp())
 
 
+def stamp(time: float) -> str:
+    """Seconds since 1970 as Kubernetes writes them."""
+    return f"{datetime.fromtimestamp(time, UTC):%Y-%m-%dT%H:%M:%SZ}"
+
+
 def seconds(time: float) -> float | None:
     """Some writers count in seconds and others in milliseconds, even in one field. 0 means that it was not set."""
     time = time / 1000 if time >= LAST_SECOND else time

@@ -1,0 +1,57 @@
+"""All the checks, run over a cluster."""
+
+from datetime import datetime
+
+from msgspec.structs import replace
+
+from allocator.doctor import ages, allocations, chips, config, labels, records, requests, waiting
+from allocator.doctor.finding import Finding
+from allocator.model.cluster import Cluster
+from allocator.model.node import SILENT, Node
+from allocator.model.settings import Settings
+from allocator.whatif.pending import Triage
+
+# These look at nothing that changes without the node or the settings changing, and so their answers can be kept.
+NODE_CHECKS = (
+    chips.check_sharing,
+    chips.check_health,
+    allocations.check_allocations,
+    records.check_lists,
+    records.check_allocatable,
+    records.check_closed,
+    records.check_plugins,
+    records.check_problems,
+    labels.check_labels,
+)
+CLUSTER_CHECKS = (chips.check_networks, config.check_config, requests.check_requests, waiting.check_queues)
+
+
+def findings(cluster: Cluster, now: float | datetime | None = None) -> list[Finding]:
+    """Worst first. Checks of age run only when `now` is given, as a datetime or in seconds since 1970."""
+    return Doctor().examine(Triage(cluster), now.timestamp() if isinstance(now, datetime) else now)
+
+
+class Doctor:
+    """Examines one cluster again and again, and each time only the nodes that have changed."""
+
+    def __init__(self) -> None:
+        self._settings = Settings()
+        self._seen: dict[str, tuple[Node, list[Finding]]] = {}
+
+    def examine(self, triage: Triage, now: float | None) -> list[Finding]:
+        cluster = triage.cluster
+        before = self._seen if cluster.settings == self._settings else {}
+        seen, found = {}, list(records.unreadable(cluster.problems, None))
+        for name, node in cluster.nodes.items():
+            still, known = replace(node, pulse=SILENT), before.get(name)
+            if known is None or known[0] != still:
+                known = still, [finding for check in NODE_CHECKS for finding in check(node, cluster)]
+            seen[name] = still, known[1]
+            found += [*known[1], *ages.check_lock(node, cluster, now)]
+            if now is not None:
+                found += ages.check_ages(node, now)
+        self._settings, self._seen = cluster.settings, seen
+        found += (finding for check in CLUSTER_CHECKS for finding in check(cluster))
+        if now is not None:
+            found += waiting.check_patience(triage, now)
+        return sorted(found, key=lambda finding: (finding.severity.rank, finding.code, finding.identity))

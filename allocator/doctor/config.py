@@ -1,0 +1,127 @@
+"""Whether HAMi's ConfigMaps fit its release, each other, and the chips."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+
+from allocator.doctor.finding import Finding, Rule, Severity
+from allocator.model.catalogue import CHIP_MODELS, Template
+from allocator.model.cluster import Cluster
+from allocator.model.hami_defaults import SHIPPED_DEVICES
+from allocator.model.reason import Code, Reason
+from allocator.model.settings import HamiDevices, HamiModel, Release, Settings
+from allocator.model.words import gettext_noop as _
+
+UNKNOWN_MODEL = Rule(
+    "template-mismatch",
+    "model",
+    Severity.ERROR,
+    _("Nodes register {subject} chips, but the device ConfigMap has no such model, so no pod is given them."),
+    _("Add the model to hami-scheduler-device, then restart the scheduler and the device plugins."),
+)
+OTHER_TEMPLATES = Rule(
+    "template-mismatch",
+    "templates",
+    Severity.WARNING,
+    _("The templates of {subject} in the device ConfigMap differ from the catalogue."),
+    _(
+        "Compare them with `npu-smi info -t template-info` on such a node. The driver can make only those that it lists."
+    ),
+)
+OLD_LAYOUT = Rule(
+    "config-layout",
+    "old",
+    Severity.ERROR,
+    _("The device ConfigMap has the old layout, with which {subject} does not start."),
+    _("Move the list under `vnpus` to `vnpus.configs`."),
+)
+NEW_LAYOUT = Rule(
+    "config-layout",
+    "new",
+    Severity.ERROR,
+    _("The device ConfigMap has the new layout, which {subject} cannot read."),
+    _("Put the list under `vnpus.configs` directly under `vnpus`, or upgrade."),
+)
+UNMANAGED = Rule(
+    "resource-unmanaged",
+    "extender",
+    Severity.ERROR,
+    _("{subject} is missing from the extender's managedResources, so a pod that asks for it finds no node."),
+    _("Add it to the ConfigMap hami-scheduler with ignoredByScheduler: true, then restart the scheduler."),
+)
+
+REGISTERED_ON = Code("evidence-registered-on", _("{node} registers them."))
+EXTRA = Code("evidence-template-extra", _("{name} is not in the catalogue."))
+LACKING = Code("evidence-template-lacking", _("{name} is in the catalogue, and not in the ConfigMap."))
+RESIZED = Code(
+    "evidence-template-resized",
+    _("{name} has {memory} MB and {cores} AI cores, and in the catalogue {usual_memory} MB and {usual_cores}."),
+)
+LAYOUTS = Code("evidence-layouts", _("HAMi reads `vnpus.configs` from 2.9, and Volcano from 1.14.4 and 1.15.1."))
+MANAGED = Code("evidence-managed", _("The device ConfigMap names it for {model}. No node advertises it."))
+
+NEW_LAYOUT_SINCE = (2, 9)
+
+
+def check_config(cluster: Cluster) -> Iterator[Finding]:
+    settings, devices = cluster.settings, cluster.settings.hami_devices
+    in_use: defaultdict[str, list[str]] = defaultdict(list)
+    for node in cluster.nodes.values():
+        if node.hami:
+            in_use[node.hami.devices[0].word].append(node.name)
+    if devices:
+        yield from _check_models(devices, in_use)
+        yield from _check_layout(devices, settings)
+    if settings.hami and (managed := settings.hami.managed_resources) is not None:
+        for model in (devices or SHIPPED_DEVICES).models:
+            # Only the cluster's own ConfigMap can say that a model has a core resource.
+            names = (model.memory_resource, model.core_resource if devices else "")
+            if model.word in in_use or model.resource in managed:
+                missing = (name for name in names if name and name not in managed)
+                yield from (UNMANAGED([MANAGED(model=model.word)], subject=name) for name in missing)
+
+
+def _check_models(devices: HamiDevices, in_use: Mapping[str, list[str]]) -> Iterator[Finding]:
+    for word in sorted(in_use.keys() - {model.word for model in devices.models}):
+        nodes = in_use[word]
+        evidence = (REGISTERED_ON(node=node) for node in nodes)
+        yield UNKNOWN_MODEL(evidence, nodes[0] if len(nodes) == 1 else None, subject=word)
+    for model in devices.models:
+        if differences := list(_differences(model, model.word in in_use)):
+            yield OTHER_TEMPLATES(differences, subject=model.word)
+
+
+def _differences(model: HamiModel, in_use: bool) -> Iterator[Reason]:
+    """A template that is left out matters only where there are chips to cut."""
+    shipped = [one for one in SHIPPED_DEVICES.models if model.chip_name == one.chip_name or model.word == one.word][:1]
+    usual = {template.name: template for one in shipped for template in one.templates}
+    known: dict[str, Template] = {
+        t.name: t for chip in CHIP_MODELS if chip.name == model.chip_name for t in chip.templates
+    }
+    known |= usual
+    for one in model.templates if known else ():
+        if one.name not in known:
+            yield EXTRA(name=one.name)
+        elif (one.memory_mb, one.cores) != ((other := known[one.name]).memory_mb, other.cores):
+            yield RESIZED(
+                name=one.name,
+                memory=one.memory_mb,
+                cores=one.cores,
+                usual_memory=other.memory_mb,
+                usual_cores=other.cores,
+            )
+    if in_use:
+        yield from (LACKING(name=name) for name in sorted(usual.keys() - {one.name for one in model.templates}))
+
+
+def _check_layout(devices: HamiDevices, settings: Settings) -> Iterator[Finding]:
+    hami, volcano = settings.hami, settings.volcano
+    if hami and hami.release and devices.old_layout == (hami.release >= NEW_LAYOUT_SINCE):
+        yield (OLD_LAYOUT if devices.old_layout else NEW_LAYOUT)([LAYOUTS()], subject=_named("HAMi", hami.release))
+    shares = volcano and volcano.deviceshare and volcano.deviceshare.hami_vnpus
+    release = volcano.release if volcano and shares and not devices.old_layout else None
+    if release and (release < (1, 14, 4) or release == (1, 15, 0)):
+        yield NEW_LAYOUT([LAYOUTS()], subject=_named("Volcano", release))
+
+
+def _named(program: str, release: Release) -> str:
+    return f"{program} {'.'.join(map(str, release))}"

@@ -1,0 +1,53 @@
+"""The facts that findings point to, and who counts as being on a chip."""
+
+from allocator.model.masks import Mask, has, ids, mask_of
+from allocator.model.node import Node
+from allocator.model.pod import Claim, Pod
+from allocator.model.reason import Code, Reason
+from allocator.model.words import gettext_noop as _
+
+HOLDS = Code("evidence-holds", _("{pod} holds {count:chip|chips} {chips}."))
+ASKS = Code("evidence-asks", _("{pod} asks for {resources}."))
+FAULT = Code("evidence-fault", _("Chip {chip} has the fault {code}, at the level {level}."))
+MARKED = Code("evidence-marked", _("{count:Chip|Chips} {chips}: marked by the device plugin, with no fault code."))
+NONE = Code("evidence-none", _("none"))
+
+
+def staying(node: Node) -> list[Pod]:
+    """The pods that hold chips and are not on their way out."""
+    return [pod for pod in node.pods if pod.claims and not pod.finished and not pod.terminating]
+
+
+def is_settled(pod: Pod) -> bool:
+    """While a pod starts or ends, the records of its chips catch up one by one."""
+    return pod.phase == "Running" and not pod.terminating
+
+
+def claims_of(pod: Pod) -> list[Claim]:
+    return [claim for claim in pod.claims if not (claim.init and pod.initialised)]
+
+
+def chips_of(*pods: Pod) -> Mask:
+    return mask_of(claim.chip for pod in pods for claim in claims_of(pod))
+
+
+def holds(pod: Pod) -> Reason:
+    chips = chips_of(pod)
+    return HOLDS(pod=pod.key, count=chips.bit_count(), chips=ids(chips)) if chips else asks(pod)
+
+
+def asks(pod: Pod) -> Reason:
+    return ASKS(pod=pod.key, resources=tuple(f"{name}: {units}" for name, units in pod.spec.npus.items()))
+
+
+def faults_on(node: Node, chips: Mask) -> list[Reason]:
+    report = node.mindcluster.reports.devices
+    records = [*(report.faults if report else ()), *node.mindcluster.isolations]
+    found = [fault for fault in records if fault.chip is not None and has(chips, fault.chip) and fault.code]
+    bare = chips & ~mask_of(fault.chip or 0 for fault in found)
+    said = [FAULT(chip=fault.chip, code=fault.code, level=fault.level) for fault in found]
+    return [*said, MARKED(count=bare.bit_count(), chips=ids(bare))] if bare else said
+
+
+def listed(chips: Mask | None) -> tuple[int, ...] | Reason:
+    return ids(chips) if chips else NONE()

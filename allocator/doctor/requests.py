@@ -1,0 +1,127 @@
+"""Jobs that a scheduler reads otherwise than they were meant, or that went past it."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from functools import cache
+
+from allocator.doctor.evidence import chips_of
+from allocator.doctor.finding import Finding, Rule, Severity
+from allocator.model.cluster import Cluster
+from allocator.model.pod import Ledger, Pod
+from allocator.model.reason import Code, Reason
+from allocator.model.resources import MEMORY, NPU_CORE, NPU_PREFIX, WHOLE_CHIPS, in_units
+from allocator.model.settings import HamiSettings
+from allocator.model.spec import PodSpec
+from allocator.model.words import gettext_noop as _
+from allocator.schedulers.routing import VOLCANO
+
+WITH_UNIT = Rule(
+    "request-misread",
+    "unit",
+    Severity.ERROR,
+    _("The job {subject} writes its NPU memory with a unit, and the scheduler takes the bytes for megabytes."),
+    _("Write the memory as a plain number of MB, such as 16384 for 16Gi, and submit the job again."),
+)
+REQUESTS_ONLY = Rule(
+    "request-misread",
+    "requests-only",
+    Severity.WARNING,
+    _("The job {subject} has its NPU memory only under requests. HAMi reads limits, and so gives it a whole chip."),
+    _("Write the same figure under limits, and submit the job again."),
+)
+LIMITS_ONLY = Rule(
+    "request-misread",
+    "limits-only",
+    Severity.WARNING,
+    _("The Volcano Job {subject} has its NPUs only under limits, so MindCluster does not take it for an NPU job."),
+    _("Write the same figure under requests, and submit the job again."),
+)
+WRONG_SCHEDULER = Rule(
+    "bypassed-scheduler",
+    "scheduler",
+    Severity.WARNING,
+    _("The job {subject} went to a scheduler that does not choose its chips."),
+    _(
+        "Set schedulerName, or take the label hami.io/webhook: ignore off the pod and its namespace. Then submit it again."
+    ),
+)
+PRIVILEGED = Rule(
+    "bypassed-scheduler",
+    "privileged",
+    Severity.WARNING,
+    _("The job {subject} is privileged, so it sees every chip of its node and can use those of other jobs."),
+    _("Take privileged: true out of its containers. The device plugin mounts the chips that they were given."),
+)
+
+WRITES = Code("evidence-writes", _("The container {container} asks for {amount} of {resource}."))
+GOES_TO = Code("evidence-goes-to", _("Its pods name {scheduler}, and {resource} is given out by {right}."))
+IS_PRIVILEGED = Code("evidence-privileged", _("The container {container} is privileged."))
+
+MOST_MB = 2**20  # no chip has a terabyte, so a larger figure was written with a unit
+
+Flaw = tuple[Rule, Reason]
+
+
+def check_requests(cluster: Cluster) -> Iterator[Finding]:
+    """One finding for each job, however many pods it has."""
+    misread, schedulers = cache(_misread), _schedulers(cluster)
+    found: defaultdict[tuple[Rule, str], list[tuple[Reason, str | None]]] = defaultdict(list)
+    for pod in cluster.pods():
+        if pod.spec.npus and not pod.finished and not pod.terminating:
+            for rule, evidence in (*misread(pod.spec), *_bypasses(pod, cluster, schedulers)):
+                found[rule, pod.job].append((evidence, pod.node))
+    volcano = cluster.settings.volcano
+    for key, job in cluster.declared.items() if volcano and volcano.mindcluster else ():
+        for one in (container for role in job.roles for container in role.spec.containers if job.is_volcano_job):
+            for resource in one.limits.npus.keys() & {*WHOLE_CHIPS, NPU_CORE} if one.limits_only else ():
+                amount = str(one.limits[resource])
+                found[LIMITS_ONLY, key].append((WRITES(container=one.name, amount=amount, resource=resource), None))
+    for (rule, key), seen in found.items():
+        nodes = {node for _evidence, node in seen}
+        yield rule((one for one, _node in seen), nodes.pop() if len(nodes) == 1 else None, jobs=[key], subject=key)
+
+
+def _misread(spec: PodSpec) -> list[Flaw]:
+    flaws = []
+    for one in spec.containers:
+        for resource, amount in one.requests.npus.items():
+            if resource.endswith("-memory") and amount >= MOST_MB:
+                flaws.append(
+                    (WITH_UNIT, WRITES(container=one.name, amount=in_units(MEMORY, amount), resource=resource))
+                )
+            elif resource.endswith("-memory") and resource not in one.limits:
+                flaws.append((REQUESTS_ONLY, WRITES(container=one.name, amount=str(amount), resource=resource)))
+    return flaws
+
+
+def _schedulers(cluster: Cluster) -> Mapping[str, set[str]]:
+    """The schedulers that choose chips, for each resource that has one."""
+    volcano, hami = cluster.settings.volcano, cluster.settings.hami
+    shared = bool(volcano and volcano.deviceshare and volcano.deviceshare.hami_vnpus)
+    names = {VOLCANO} if shared else set()
+    if hami or not shared:
+        names.add((hami or HamiSettings()).scheduler_name)
+    found: defaultdict[str, set[str]] = defaultdict(set)
+    for node in cluster.nodes.values():
+        if node.hami:
+            found[NPU_PREFIX + node.hami.devices[0].word] |= names
+        elif volcano and volcano.mindcluster:
+            for resource in node.capacity.npus.keys() & {*WHOLE_CHIPS, NPU_CORE}:
+                found[resource].add(VOLCANO)
+    return found
+
+
+def _bypasses(pod: Pod, cluster: Cluster, schedulers: Mapping[str, set[str]]) -> Iterator[Flaw]:
+    name = pod.spec.scheduler_name
+    if not (pod.claims and pod.claims[0].ledger is Ledger.HAMI):  # the ledger shows that HAMi did see it
+        for resource in pod.spec.npus:
+            if (right := schedulers.get(resource)) and name not in right:
+                yield WRONG_SCHEDULER, GOES_TO(scheduler=name, resource=resource, right=tuple(sorted(right)))
+    for container in pod.spec.containers:
+        if container.privileged and not _has_every_chip(pod, cluster):
+            yield PRIVILEGED, IS_PRIVILEGED(container=container.name)
+
+
+def _has_every_chip(pod: Pod, cluster: Cluster) -> bool:
+    hardware = cluster.nodes[pod.node].hardware if pod.node else None
+    return hardware is not None and chips_of(pod) == hardware.chips and all(claim.whole for claim in pod.claims)

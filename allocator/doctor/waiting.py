@@ -1,0 +1,107 @@
+"""Jobs that wait for some other reason than a lack of chips."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+
+from allocator.doctor.finding import Finding, Rule, Severity
+from allocator.kube.limits import capability_of
+from allocator.model.cluster import Cluster
+from allocator.model.reason import Code
+from allocator.model.resources import NOTHING, Resources, in_units
+from allocator.model.words import gettext_noop as _
+from allocator.model.workload import JobState, Workload
+from allocator.readers.state.wire import stamp
+from allocator.whatif.pending import FITS, Triage
+
+PATIENCE = 3 * 60  # seconds
+NOT_STARTED = ("Pending", "Inqueue")
+
+NO_QUEUE = Rule(
+    "queue-blocked",
+    "missing",
+    Severity.ERROR,
+    _("The queue {subject} does not exist, so its jobs never start."),
+    _("Create the queue, or submit the jobs to another."),
+)
+OPEN_IT = _("Open it with `vcctl queue operate --name {subject} --action open`, or use another queue.")
+CLOSED = Rule(
+    "queue-blocked", "closed", Severity.ERROR, _("The queue {subject} is closed, and jobs wait in it."), OPEN_IT
+)
+CLOSED_EMPTY = Rule(
+    "queue-blocked", "closed-empty", Severity.INFO, _("The queue {subject} takes no new jobs."), OPEN_IT
+)
+OVERBOOKED = Rule(
+    "queue-blocked",
+    "overbooked",
+    Severity.WARNING,
+    _("The queue {subject} uses more than its capability, so it starts nothing until enough has ended."),
+    _("Raise its capability, or end some of its jobs."),
+)
+FITS_BUT_PENDING = Rule(
+    "fits-but-pending",
+    "suspicion",
+    Severity.WARNING,
+    _("The job {subject} has waited for minutes, although by Ringside's reckoning it fits."),
+    _("Read the scheduler's own words on the job's page. If they contradict the nodes, restart it to clear its cache."),
+)
+
+WAITS_IN = Code("evidence-waits-in", _("{job} waits in it."))
+STATE = Code("evidence-queue-state", _("Its state is {state}."))
+USES = Code("evidence-queue-uses", _("It uses {used} of {resource}, and may use {limit}."))
+SINCE = Code("evidence-waits-since", _("It has waited since {time}."))
+SAYS = Code("evidence-scheduler-says", _("The scheduler says: {message}"))
+NOT_MODELLED = Code(
+    "evidence-not-modelled",
+    _(
+        "Ringside does not see the scheduler's memory, and does not model volumes, topology spread, scheduling gates, "
+        "priorities, jobs that are ahead in the queue, unknown plugins, or the sampling of nodes."
+    ),
+)
+
+
+def waiting_jobs(cluster: Cluster) -> Iterator[Workload]:
+    keys = {pod.job for pod in cluster.unbound if pod.spec.npus or pod.group}
+    keys.update(group.job for group in cluster.groups.values() if group.phase in NOT_STARTED)
+    for key in sorted(keys):
+        if (job := cluster.workload(key)) and job.state is JobState.WAITING and job.npus:
+            yield job
+
+
+def check_queues(cluster: Cluster) -> Iterator[Finding]:
+    waiting: defaultdict[str, list[str]] = defaultdict(list)
+    for group in cluster.groups.values():
+        if group.phase in NOT_STARTED:
+            waiting[group.queue].append(group.job)
+    # A cluster with Volcano has at least one queue, so with none they were not read.
+    for name in sorted(waiting.keys() - cluster.queues.keys()) if cluster.queues else ():
+        yield NO_QUEUE((WAITS_IN(job=job) for job in waiting[name]), jobs=waiting[name], subject=name)
+    used = _use_by_queue(cluster)
+    for name, queue in cluster.queues.items():
+        jobs = waiting[name]
+        if queue.state != "Open":
+            evidence = [STATE(state=queue.state), *(WAITS_IN(job=job) for job in jobs)]
+            yield (CLOSED if jobs else CLOSED_EMPTY)(evidence, jobs=jobs, subject=name)
+        over = [
+            USES(
+                used=in_units(resource, amount), resource=resource, limit=in_units(resource, queue.capability[resource])
+            )
+            for resource, amount in used.get(name, NOTHING).items()
+            if resource in queue.capability and amount > capability_of(queue, resource)
+        ]
+        if over:
+            yield OVERBOOKED(over, jobs=jobs, subject=name)
+
+
+def check_patience(triage: Triage, now: float) -> Iterator[Finding]:
+    for job in waiting_jobs(triage.cluster):
+        since = max((pod.created_at or now for pod in job.pending), default=job.created_at or now)
+        if now - since > PATIENCE and triage.blocker(job).code == FITS.name:
+            said = (SAYS(message=remark.message) for remark in job.remarks if remark.message)
+            yield FITS_BUT_PENDING([SINCE(time=stamp(since)), NOT_MODELLED(), *said], jobs=[job.key], subject=job.key)
+
+
+def _use_by_queue(cluster: Cluster) -> dict[str, Resources]:
+    used: dict[str, Resources] = {}
+    for (queue, amounts), nodes in Counter(one for node in cluster.nodes.values() for one in node.usage.queued).items():
+        used[queue] = used.get(queue, NOTHING) + amounts * nodes
+    return used
