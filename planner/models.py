@@ -29,6 +29,11 @@ def unpack(packed: bytes | memoryview) -> Any:
     return msgspec.json.decode(zlib.decompress(packed))
 
 
+def open_key(row: Cluster) -> str:
+    """Where a session keeps the scenario that its clicks add to."""
+    return f"scenario:{row.pk}"
+
+
 class Record(models.Model):
     id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+")
@@ -65,6 +70,10 @@ class Work(Record):
     @cached_property
     def result(self) -> Any:
         return unpack(self.packed) if self.packed else None
+
+    @property
+    def duration(self) -> timedelta:
+        return self.updated_at - self.created_at
 
     @property
     def done(self) -> bool:
@@ -124,7 +133,8 @@ class Scenario(Record):
 
     cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="scenarios")
     snapshot = models.ForeignKey(Snapshot, models.RESTRICT, null=True, related_name="scenarios")  # the first run's
-    name = models.CharField(max_length=120, blank=True)
+    name = models.TextField(blank=True, max_length=500)
+    subject = models.TextField(blank=True)  # the job that a remedy is tried for
     steps = models.JSONField(default=list)  # see `planner.steps`
     work = models.ForeignKey(Work, models.SET_NULL, null=True, related_name="+")
 

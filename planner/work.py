@@ -12,7 +12,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import timedelta
-from typing import Any
+from typing import Any, Protocol
 
 from celery import Task, shared_task
 from django.contrib.auth.base_user import AbstractBaseUser
@@ -27,15 +27,21 @@ from allocator.model.errors import InputError
 from dashboard.models import Cluster
 from planner.models import Work, pack
 
-Progress = Callable[[int, int], None]
 Asker = AbstractBaseUser | AnonymousUser
 
 REPORT_EVERY = 0.25  # seconds
+SLOW = timedelta(milliseconds=300)
 REST = 4  # times its duration, before a question is asked again
 SHARED_FOR = timedelta(minutes=1)
 KEPT_FOR = timedelta(hours=1)  # shared runs, which nothing else points at
 
 logger = logging.getLogger(__name__)
+
+
+class Progress(Protocol):
+    """Told how much is done, as a count or a fraction. It raises once the run has been cancelled."""
+
+    def __call__(self, done: float, total: float = 1, /) -> None: ...
 
 
 class Cancelled(Exception):
@@ -65,7 +71,7 @@ def task(function: Callable[..., Any]) -> "Task[..., None]":
 
 
 def start(question: "Task[..., None]", user: Asker, **arguments: Any) -> Work:
-    return _send(Work.objects.create(user_id=user.pk), question, arguments)
+    return send(Work.objects.create(user_id=user.pk), question, arguments)
 
 
 def shared(question: "Task[..., None]", user: Asker, row: Cluster, **arguments: Any) -> Work:
@@ -74,9 +80,21 @@ def shared(question: "Task[..., None]", user: Asker, row: Cluster, **arguments: 
     last = Work.objects.filter(question=digest).first()
     if last and _serves(last, row):
         return last
-    Work.objects.exclude(question="").filter(created_at__lt=timezone.now() - KEPT_FOR).defer("packed").delete()
-    work = Work.objects.create(user_id=user.pk, question=digest, revision=row.revision)
-    return _send(work, question, {"cluster": row.pk, **arguments})
+    return send(_open(digest, user, row), question, {"cluster": row.pk, **arguments})
+
+
+def at_once(question: "Task[..., None]", user: Asker, row: Cluster) -> Work:
+    """For the REST API, which cannot show progress. Where the question is slow, a recent answer stands in."""
+    last = last_answer(question, row)
+    if last and last.revision == row.revision:
+        return last
+    if last and last.duration > SLOW and timezone.now() - last.updated_at < SHARED_FOR:
+        shared(question, user, row)
+        return last
+    work = _open(_digest(question, row, {}), user, row)
+    question(str(work.pk), translation.get_language(), {"cluster": row.pk})
+    work.refresh_from_db()
+    return work
 
 
 def followed(request: HttpRequest, question: "Task[..., None]", row: Cluster, **arguments: Any) -> Work:
@@ -96,23 +114,34 @@ def cancel(work: Work) -> None:
     _update(str(work.pk), state=Work.State.CANCELLED)
 
 
+def part(progress: Progress, start: float, end: float) -> Progress:
+    """The progress of one stage, which fills this stretch of the whole."""
+    return lambda done, total=1, /: progress(start + (end - start) * done / total)
+
+
 def give_up(work: Work) -> None:
     _update(str(work.pk), state=Work.State.FAILED, error=_("No worker finished this. Check that one is running."))
 
 
 def _digest(question: "Task[..., None]", row: Cluster, arguments: dict[str, Any]) -> str:
-    return hashlib.sha256(repr((question.name, row.pk, row.created_at, sorted(arguments.items()))).encode()).hexdigest()
+    asked = question.name, row.pk, row.created_at, translation.get_language(), sorted(arguments.items())
+    return hashlib.sha256(repr(asked).encode()).hexdigest()
+
+
+def _open(digest: str, user: Asker, row: Cluster) -> Work:
+    Work.objects.exclude(question="").filter(created_at__lt=timezone.now() - KEPT_FOR).only("pk").delete()
+    return Work.objects.create(user_id=user.pk, question=digest, revision=row.revision)
 
 
 def _serves(work: Work, row: Cluster) -> bool:
     """A large cluster never stands still, so there an answer lasts in proportion to what it cost."""
     if work.state != Work.State.DONE:
         return not work.finished and not work.lost
-    lasts = min((work.updated_at - work.created_at) * REST, SHARED_FOR)
+    lasts = min(work.duration * REST, SHARED_FOR)
     return work.revision == row.revision or timezone.now() - work.updated_at < lasts
 
 
-def _send(work: Work, question: "Task[..., None]", arguments: dict[str, Any]) -> Work:
+def send(work: Work, question: "Task[..., None]", arguments: dict[str, Any]) -> Work:
     try:
         question.delay(str(work.pk), translation.get_language(), arguments)
     except (OperationalError, OSError):
@@ -130,11 +159,11 @@ def _update(work_id: str, **fields: Any) -> bool:
 def _reporter(work_id: str) -> Progress:
     due = 0.0
 
-    def progress(done: int, total: int) -> None:
+    def progress(done: float, total: float = 1) -> None:
         nonlocal due
         if time.monotonic() >= due:
             due = time.monotonic() + REPORT_EVERY
-            if not _update(work_id, percent=min(100, 100 * done // total) if total else None):
+            if not _update(work_id, percent=min(100, int(100 * done / total)) if total else None):
                 raise Cancelled
 
     return progress

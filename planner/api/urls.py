@@ -1,5 +1,12 @@
 """Routes under api/v1/."""
 
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from planner.api import views
+
+app_name = "planner-api"
+urlpatterns = [
+    path("clusters/<str:cluster>/plans/", views.PlansView.as_view(), name="plans"),
+    path("clusters/<str:cluster>/capacity/", views.CapacityView.as_view(), name="capacity"),
+    path("plans/<uuid:id>/", views.PlanView.as_view(), name="plan"),
+]

@@ -63,7 +63,8 @@ class Migration(migrations.Migration):
             fields=[
                 ("id", models.UUIDField(default=uuid.uuid4, editable=False, primary_key=True, serialize=False)),
                 ("created_at", models.DateTimeField(db_index=True, default=django.utils.timezone.now)),
-                ("name", models.CharField(blank=True, max_length=120)),
+                ("name", models.TextField(blank=True, max_length=500)),
+                ("subject", models.TextField(blank=True)),
                 ("steps", models.JSONField(default=list)),
                 (
                     "cluster",

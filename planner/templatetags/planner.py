@@ -8,7 +8,17 @@ from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 from django.utils.translation import gettext_lazy as _
 
+from allocator.model.reason import Json
+from allocator.whatif.changes import describe
+from planner import steps
+from planner.answers import Server, servers
+from planner.models import Scenario, open_key
+from planner.wording import name_of
+
 register = template.Library()
+
+register.filter("change", describe)
+register.filter(steps.sentences)
 
 BUTTONS = {
     "fail-chip": _("What if this fails?"),
@@ -23,6 +33,23 @@ BUTTONS = {
     "restart-job": _("What if it restarts?"),
 }
 NETWORK_BUTTONS = {"fail-chip": _("What if its network fails?"), "repair-chip": _("What if its network is repaired?")}
+
+
+@register.filter
+def part(code: str) -> str:
+    """The name of a score's part."""
+    return name_of(code, code)
+
+
+@register.filter
+def headline(scenario: Scenario) -> str:
+    return scenario.name or steps.title_of(scenario.steps)
+
+
+@register.filter
+def landing(remedy: Json) -> list[Server]:
+    """Where the job would go once the remedy is carried out."""
+    return servers(remedy["pods"], remedy["views"])
 
 
 @register.simple_tag
@@ -40,5 +67,5 @@ def what_if(kind: str, **fields: Any) -> SafeString:
 
 @register.simple_tag(takes_context=True)
 def open_scenario(context: Context) -> str | None:
-    scenario: str | None = context["request"].session.get(f"scenario:{context['cluster'].pk}")
+    scenario: str | None = context["request"].session.get(open_key(context["cluster"]))
     return scenario

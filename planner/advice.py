@@ -1,0 +1,71 @@
+"""Remedies and spare room, as they are stored for their pages."""
+
+from collections.abc import Sequence
+
+from django.core import signing
+from msgspec.structs import replace
+
+import allocator
+from allocator.model.cluster import Cluster
+from allocator.model.job import Job
+from allocator.model.plan import Plan
+from allocator.model.reason import Json
+from allocator.whatif.inventory import inventory
+from allocator.whatif.offers import offers
+from allocator.whatif.remedies import Remedy, remedies
+from planner.answers import picture
+from planner.steps import placing
+from planner.work import Progress
+
+SALT = "planner.try"
+DRAWN = 2  # servers beside a remedy
+
+
+def stored(remedy: Remedy, steps: Sequence[Json], subject: str = "", snapshot: int | None = None) -> Json:
+    """With a picture of where the job would land, and a token from which "Try it" makes a scenario of `steps`."""
+    plan = allocator.plan(remedy.cluster, remedy.job)
+    views = picture(plan)["views"][:DRAWN]
+    drawn = {view["name"] for view in views}
+    trial = {
+        "name": str(remedy.summary),
+        "steps": [step for step in steps if any(step.values())],
+        "subject": subject,
+        "snapshot": snapshot,
+    }
+    return remedy.as_dict() | {
+        "views": views,
+        "pods": [placement.as_dict() for placement in plan.placements if placement.pod.node in drawn],
+        "token": signing.dumps(trial, salt=SALT, compress=True) if trial["steps"] else None,
+    }
+
+
+def for_new_job(
+    plan: Plan, changes: Sequence[Json], earlier: Sequence[Job], snapshot: int | None, progress: Progress
+) -> Json:
+    """`changes` and the `earlier` jobs of its manifest made the state that it was planned on."""
+    if plan.placed:
+        left = stock_of(plan.after, {placement.pod.node or "" for placement in plan.placements}, progress)
+        return {"placed": True, "copies": allocator.capacity(plan.after, plan.job), "offers": left}
+    ways = [
+        stored(
+            one, [{"changes": changes}, {"changes": one.changes}, placing([*earlier, one.job])], one.job.key, snapshot
+        )
+        for one in remedies(plan.before, plan.job, progress)
+    ]
+    return {"placed": False, "remedies": ways}
+
+
+def for_waiting_job(plan: Plan, progress: Progress) -> list[Json]:
+    def steps(remedy: Remedy) -> list[Json]:
+        if remedy.job == plan.job:
+            return [{"changes": remedy.changes}]
+        return [{"changes": [{"type": "remove-job", "job": plan.job.key}, *remedy.changes]}, placing([remedy.job])]
+
+    return [stored(remedy, steps(remedy), plan.job.key) for remedy in remedies(plan.before, plan.job, progress)]
+
+
+def stock_of(cluster: Cluster, among: set[str], progress: Progress) -> list[Json]:
+    """What can start on the products of these nodes."""
+    names = {name for offer in offers(cluster) if among.intersection(offer.nodes) for name in offer.nodes}
+    alike = replace(cluster, nodes={name: node for name, node in cluster.nodes.items() if name in names})
+    return [one.as_dict() for one in inventory(alike, progress)]

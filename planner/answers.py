@@ -1,0 +1,151 @@
+"""A stored plan, arranged for its page. Nothing here decides anything: it sorts and words what the plan recorded."""
+
+from collections import Counter, defaultdict
+from functools import cached_property
+
+from django.utils.safestring import SafeString
+from django.utils.translation import gettext as _
+from msgspec import Struct
+
+from allocator.model.fabric import domains_of
+from allocator.model.plan import Plan
+from allocator.model.reason import Cause, Json
+from allocator.model.view import NodeView, view_of
+from dashboard import charts
+from dashboard.drawing.server import draw_server
+from dashboard.drawing.slices import is_slice, slice_bar
+from planner.wording import meaning_of, name_of
+
+DRAWN = 8  # servers
+RANKED = 6  # nodes in the chart of scores
+SENTENCES, NAMES = 8, 24  # shown under each stage of the funnel
+
+COLOURS = {
+    Cause.BUSY: "held",
+    Cause.BROKEN: "unhealthy",
+    Cause.CLOSED: "network",
+    Cause.QUOTA: "violet",
+    Cause.MISMATCH: "unknown",
+    Cause.NONE: "unknown",
+}
+TONES = {"placed": "good", "unschedulable": "warn", "invalid": "bad"}
+FITS = "fits"
+
+
+def picture(plan: Plan) -> Json:
+    """What a page needs beside `plan.as_dict()`: the servers to draw, as they were, and the domains that it spans."""
+    names = dict.fromkeys(placement.pod.node or "" for placement in plan.placements)
+    nodes = [plan.before.nodes[name] for name in names]
+    domains = Counter(domain for node in nodes for domain in domains_of(node, plan.before.settings))
+    return {
+        "views": [view_of(node).as_dict() for node in [node for node in nodes if node.hardware][:DRAWN]],
+        "domains": [{"title": domain.title.as_dict(), "nodes": count} for domain, count in sorted(domains.items())],
+    }
+
+
+class Server(Struct, frozen=True):
+    view: NodeView
+    pods: list[Json]
+
+    def drawing(self) -> SafeString:
+        return draw_server(self.view, self.pods)
+
+    def small_drawing(self) -> SafeString:
+        return draw_server(self.view, self.pods, compact=True)
+
+    def slices(self) -> list[tuple[int, SafeString]]:
+        sliced = {chip for pod in self.pods if is_slice(pod) for chip in pod["chips"]}
+        return [(chip.id, slice_bar(chip, self.pods)) for chip in self.view.chips if chip.id in sliced]
+
+    def why(self) -> list[Json]:
+        return list({reason["message"]: reason for pod in self.pods for reason in pod["why"]}.values())
+
+
+def servers(pods: list[Json], views: list[Json]) -> list[Server]:
+    return [Server(NodeView.from_dict(view), [pod for pod in pods if pod["node"] == view["name"]]) for view in views]
+
+
+class Stage(Struct, frozen=True):
+    """The nodes that fell out for one kind of reason, or those that are left."""
+
+    code: str
+    label: str
+    colour: str
+    nodes: list[Json]
+
+    def sentences(self) -> list[Json]:
+        alike: defaultdict[str, list[Json]] = defaultdict(list)
+        for node in self.nodes:
+            alike[node["reasons"][0]["message"] if node["reasons"] else ""].append(node)
+        return [
+            {"reasons": nodes[0]["reasons"], "nodes": nodes[:NAMES], "more": max(0, len(nodes) - NAMES)}
+            for nodes in sorted(alike.values(), key=len, reverse=True)[:SENTENCES]
+        ]
+
+
+class Answer:
+    def __init__(self, plan: Json, picture: Json) -> None:
+        self.plan, self.picture = plan, picture
+        self.placed = plan["verdict"] == "placed"
+        self.tone = "warn" if self.placed and plan["unplaced"] else TONES.get(plan["verdict"], "")
+        self.key = "{namespace}/{name}".format_map(plan["job"])
+
+    @cached_property
+    def servers(self) -> list[Server]:
+        return servers(self.plan["pods"], self.picture["views"])
+
+    @cached_property
+    def node_count(self) -> int:
+        return len({pod["node"] for pod in self.plan["pods"]})
+
+    @cached_property
+    def stages(self) -> list[Stage]:
+        """For the pod that had no place, or else for the first."""
+        by_code: defaultdict[str, list[Json]] = defaultdict(list)
+        for node in self.plan["refusals"] or self.plan["nodes"]:
+            if node["reasons"]:
+                by_code[node["reasons"][0]["code"]].append(node)
+        stages = [
+            Stage(row["code"], name_of(row["code"], row["label"]), COLOURS[row["cause"]], by_code[row["code"]])
+            for row in self.plan["funnel"]
+        ]
+        if self.ranking and not self.plan["refusals"]:
+            stages.append(Stage(FITS, _("can take it"), "planned", self.ranking))
+        return stages
+
+    @property
+    def judged(self) -> int:
+        return sum(len(stage.nodes) for stage in self.stages)
+
+    @cached_property
+    def ranking(self) -> list[Json]:
+        """The feasible nodes, best first."""
+        sign = 1 if self.plan["lowest_wins"] else -1
+        best = set(self.plan["best"])
+        feasible = [node for node in self.plan["nodes"] if node["feasible"]]
+        return sorted(feasible, key=lambda node: (node["name"] not in best, sign * node["score"], node["name"]))
+
+    def funnel_chart(self) -> Json:
+        counts = charts.Series(_("nodes"), [len(s.nodes) for s in self.stages], [s.colour for s in self.stages])
+        return charts.bars([stage.label for stage in self.stages], [counts])
+
+    @cached_property
+    def scores(self) -> Json:
+        """The leading nodes' scores, part by part."""
+        nodes = self.ranking[:RANKED]
+        codes = dict.fromkeys(code for node in nodes for code, value in node["score_parts"].items() if value)
+        parts = [
+            {
+                "name": name_of(code, code),
+                "meaning": meaning_of(code),
+                "values": [n["score_parts"].get(code, 0) for n in nodes],
+            }
+            for code in codes
+        ]
+        return {"nodes": nodes, "parts": parts}
+
+    def scores_chart(self) -> Json:
+        nodes = self.scores["nodes"]
+        series = [charts.Series(part["name"], part["values"]) for part in self.scores["parts"]]
+        totals = [charts.Series(_("score"), [node["score"] for node in nodes])]
+        return charts.bars([node["name"] for node in nodes], series or totals)

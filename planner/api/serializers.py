@@ -1,0 +1,48 @@
+"""The shapes of the plans routes, for checking requests and for the schema."""
+
+import json
+from typing import Any
+
+from django.utils.translation import gettext_lazy as _
+from drf_spectacular.utils import extend_schema_field
+from rest_framework import serializers
+
+
+@extend_schema_field({"oneOf": [{"type": "string"}, {"type": "object"}, {"type": "array", "items": {}}]})
+class ManifestField(serializers.Field[str, Any, str, Any]):
+    default_error_messages = {"invalid": _("Give the manifest as YAML text or as an object.")}
+
+    def to_internal_value(self, data: Any) -> str:
+        if isinstance(data, dict | list):
+            return json.dumps(data, ensure_ascii=False)
+        if not isinstance(data, str):
+            self.fail("invalid")
+        return data
+
+
+class PlanRequestSerializer(serializers.Serializer[Any]):
+    manifest = ManifestField(help_text="One or more workloads, as YAML or JSON text or as an object.")
+    changes = serializers.ListField(
+        child=serializers.DictField(),
+        default=list,
+        allow_null=True,
+        help_text='Made before the jobs are placed, such as {"type": "fail-chip", "node": "n1", "chip": 3}.',
+    )
+
+
+class SavedPlanSerializer(serializers.Serializer[Any]):
+    id = serializers.UUIDField()
+    url = serializers.URLField(help_text="The plan's page.")
+    cluster = serializers.CharField()
+    created_at = serializers.DateTimeField()
+    changes = serializers.ListField(child=serializers.DictField())
+    plans = serializers.ListField(child=serializers.DictField(), help_text="As `ringside plan --json` gives them.")
+
+
+class ProductCapacitySerializer(serializers.Serializer[Any]):
+    product = serializers.CharField()
+    idle = serializers.DictField(child=serializers.IntegerField(), help_text="Idle chips. The parts add up to `total`.")
+    offers = serializers.ListField(
+        child=serializers.DictField(),
+        help_text="For each way to ask for it, the pods of each size and the largest gang.",
+    )

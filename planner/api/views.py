@@ -1,0 +1,87 @@
+"""Making a plan, reading one back, and capacity."""
+
+from typing import Any
+from uuid import UUID
+
+from django.shortcuts import get_object_or_404
+from drf_spectacular.utils import OpenApiParameter, extend_schema
+from rest_framework import status
+from rest_framework.exceptions import APIException
+from rest_framework.generics import GenericAPIView
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from allocator.model.reason import Json
+from dashboard.access.api import OperatorsPlan
+from dashboard.access.limits import PlanLimit
+from dashboard.api.views import cluster_named
+from planner import tasks, work
+from planner.api.serializers import PlanRequestSerializer, ProductCapacitySerializer, SavedPlanSerializer
+from planner.idle import PARTS, idle_chips
+from planner.models import SavedPlan
+from planner.plans import check_read, save_plan
+from planner.wording import reworded
+
+
+class PlansView(APIView):
+    permission_classes = (OperatorsPlan,)
+    throttle_classes = (PlanLimit,)
+
+    @extend_schema(tags=["plans"], request=PlanRequestSerializer, responses={201: SavedPlanSerializer})
+    def post(self, request: Request, cluster: str) -> Response:
+        """Where the cluster's scheduler would place each job of a manifest, and why. The cluster is not touched."""
+        row = cluster_named(cluster)
+        asked = PlanRequestSerializer(data=request.data)
+        asked.is_valid(raise_exception=True)
+        saved = save_plan(row, request.user.pk, asked.validated_data["manifest"], asked.validated_data["changes"] or [])
+        return Response(_answer(request, saved, saved.plans), status.HTTP_201_CREATED)
+
+
+class PlanView(APIView):
+    @extend_schema(tags=["plans"], responses=SavedPlanSerializer)
+    def get(self, request: Request, id: UUID) -> Response:
+        """A plan as it was answered, whatever has happened to the cluster since."""
+        saved = get_object_or_404(SavedPlan.objects.defer("manifest", "packed_pictures"), pk=id)
+        return Response(_answer(request, saved, [reworded(plan) for plan in saved.plans]))
+
+
+class CapacityView(GenericAPIView[Any]):
+    serializer_class = ProductCapacitySerializer
+    filter_backends = ()
+
+    @extend_schema(
+        tags=["plans"],
+        parameters=[OpenApiParameter("product", str)],
+        responses=ProductCapacitySerializer(many=True),
+    )
+    def get(self, request: Request, cluster: str) -> Response:
+        """For each product, its idle chips and what can start. `quotas` and `computed_at` stand beside `results`."""
+        row = cluster_named(cluster)
+        check_read(row)
+        run = work.at_once(tasks.take_stock, request.user, row)
+        if not run.done:
+            raise APIException(run.error)
+        products = [
+            {
+                "product": product,
+                "idle": {name: counts[mark] for mark, (name, *_looks) in PARTS.items()} | {"total": counts.total()},
+                "offers": [offer for offer in run.result["offers"] if offer["product"] == product],
+            }
+            for product, counts in idle_chips(row).items()
+            if request.query_params.get("product", product) == product
+        ]
+        response = self.get_paginated_response(self.paginate_queryset(products))
+        response.data |= {"quotas": run.result["quotas"], "computed_at": run.created_at}
+        return response
+
+
+def _answer(request: Request, saved: SavedPlan, plans: list[Json]) -> Json:
+    return {
+        "id": saved.id,
+        "url": request.build_absolute_uri(saved.get_absolute_url()),
+        "cluster": saved.cluster.name,
+        "created_at": saved.created_at,
+        "changes": saved.changes,
+        "plans": plans,
+    }

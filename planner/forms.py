@@ -1,0 +1,124 @@
+"""The two ways to ask for a plan: a manifest, or a short form that stands for one."""
+
+import json
+from typing import Any
+
+import yaml
+from django import forms
+from django.utils.translation import gettext_lazy as _
+
+from allocator.model.errors import InputError
+from allocator.model.job import MAX_PODS, Job
+from allocator.readers.documents import MANIFEST
+from allocator.whatif.offers import Offer
+from dashboard.models import Cluster
+from dashboard.snapshots.models import Snapshot
+from dashboard.vnpu.drafts import draft_changes
+from planner.models import Scenario, Work
+from planner.plans import jobs_of
+
+TOGETHER = {"switch": _("Keep the pods under as few switches as possible"), "super-node": _("In one super node")}
+
+
+class ManifestForm(forms.Form):
+    manifest = forms.CharField(
+        label=_("Manifest"),
+        required=False,
+        strip=False,
+        widget=forms.Textarea({"rows": 16, "spellcheck": "false", "wrap": "off"}),
+    )
+    file = forms.FileField(label=_("Or upload a file"), required=False)
+
+    jobs: list[Job]
+
+    def clean(self) -> None:
+        upload, text = self.cleaned_data.get("file"), self.cleaned_data.get("manifest", "")
+        if self.errors:
+            return
+        if not upload and not text.strip():
+            raise forms.ValidationError(_("Paste a manifest, or choose a file."))
+        data = upload.read(MANIFEST.size + 1) if upload else text.encode()
+        self.cleaned_data["manifest"] = data.decode(json.detect_encoding(data), "replace")
+        try:
+            self.jobs = jobs_of(data, upload.name if upload else "")
+        except InputError as error:
+            # A browser forgets the chosen file, so its text goes where it can be put right.
+            if not text.strip() and len(data) <= MANIFEST.size:
+                self.data = {"manifest": self.cleaned_data["manifest"]}
+            raise forms.ValidationError(str(error)) from error
+
+
+class StateForm(forms.Form):
+    """Which state of the cluster to ask about."""
+
+    drafts = forms.BooleanField(label=_("Use the draft vNPU templates in place of the cluster's"), required=False)
+    at = forms.DateTimeField(
+        label=_("On the state at"),
+        help_text=_("Leave it empty for now."),
+        required=False,
+        widget=forms.DateTimeInput({"type": "datetime-local"}),
+    )
+
+    def __init__(self, row: Cluster, data: Any = None) -> None:
+        super().__init__(data)
+        self.row = row
+
+    def has_drafts(self) -> bool:
+        return bool(draft_changes(self.row))
+
+    def has_past(self) -> bool:
+        return self.row.snapshots.exists()
+
+    def clean_at(self) -> Snapshot | None:
+        if (moment := self.cleaned_data["at"]) is None:
+            return None
+        if snapshot := self.row.snapshots.filter(taken_at__lte=moment).first():
+            return snapshot
+        raise forms.ValidationError(_("No state of this cluster is kept from that early."))
+
+
+class ShortForm(forms.Form):
+    offer = forms.ChoiceField(label=_("Product"))
+    pods = forms.IntegerField(label=_("Pods"), min_value=1, max_value=MAX_PODS)
+    size = forms.ChoiceField(label=_("Each pod takes"))
+    together = forms.BooleanField(required=False)
+
+    def __init__(self, offers: list[Offer], asked: dict[str, Any], lenient: bool = False) -> None:
+        """While the form is being filled in (`lenient`), a size that the product lacks gives way to its first."""
+        self.chosen = offer = next((offer for offer in offers if offer.key == asked.get("offer")), offers[0])
+        wholes = map(offer.whole, range(1, offer.chips_per_node + 1) if offer.units else ())
+        self.sizes = {size.key: size for size in (*offer.slices, *wholes)}
+        if lenient:
+            size = asked["size"] if asked.get("size") in self.sizes else next(iter(self.sizes), "")
+            asked = {"pods": 1} | asked | {"offer": offer.key, "size": size}
+        super().__init__(asked)
+        self.fields["offer"].choices = [(offer.key, offer.label()) for offer in offers]  # type: ignore[attr-defined]
+        self.fields["size"].choices = [(key, size.label()) for key, size in self.sizes.items()]  # type: ignore[attr-defined]
+        self.fields["together"].label = TOGETHER.get(offer.network, "")
+
+    def manifest(self) -> str:
+        asked = self.cleaned_data
+        document = self.chosen.manifest(self.sizes[asked["size"]], asked["pods"], asked["together"])
+        return yaml.safe_dump(document, sort_keys=False, allow_unicode=True)
+
+
+class ScenarioForm(forms.ModelForm[Scenario]):
+    class Meta:
+        model = Scenario
+        fields = ("name",)
+
+
+class CompareForm(forms.Form):
+    def __init__(self, row: Cluster, data: Any) -> None:
+        super().__init__(data)
+        finished = row.scenarios.filter(work__state=Work.State.DONE).select_related("work").order_by("created_at")
+        self.fields["scenario"] = forms.ModelMultipleChoiceField(finished)
+
+    def clean(self) -> None:
+        if not 2 <= len(self.cleaned_data.get("scenario", ())) <= 4:
+            raise forms.ValidationError(_("Choose from 2 to 4 scenarios whose runs have finished."))
+
+
+class FreeNodesForm(forms.Form):
+    offer = forms.CharField(max_length=200)
+    count = forms.IntegerField(min_value=1, max_value=5000)

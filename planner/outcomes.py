@@ -1,0 +1,112 @@
+"""A scenario's stored outcome, arranged for its page and for comparing."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any
+
+from django.utils.translation import gettext_lazy as _
+
+from allocator.model.reason import Json
+from allocator.whatif.scenario import STARTS_NOW
+from dashboard.models import Mark
+from planner.answers import Answer
+
+COUNTS = {
+    "interrupted": _("Jobs interrupted"),
+    "chips": _("Chips interrupted"),
+    "restart": _("Jobs that restart"),
+    "fail": _("Jobs that do not restart"),
+    "start": _("Waiting jobs that start"),
+    "placed": _("Submitted jobs that fit"),
+}
+
+Row = tuple[Any, list[Any]]
+
+
+class Outcome:
+    def __init__(self, stored: Json, subject: str = "") -> None:
+        """`subject` is the job that the scenario is meant to help."""
+        self.stored, self.subject = stored, subject
+
+    @cached_property
+    def lead(self) -> Json | None:
+        """What becomes of the subject, if it was tried."""
+        told = {one["job"]: one["summary_reason"] for one in self.stored["started"]}
+        told |= {answer.key: answer.plan["summary_reason"] for answer in self.answers}
+        return told.get(self.subject)
+
+    @property
+    def missed(self) -> bool:
+        """A submitted job, or the subject, has no place."""
+        return not all(answer.placed for answer in self.answers) or bool(self.subject and not self.lead)
+
+    @property
+    def overtaken(self) -> bool:
+        return self.missed and bool(self.stored["started"])
+
+    @property
+    def warnings(self) -> list[Json]:
+        return list({note["code"]: note for one in self.stored["interrupted"] for note in one["warnings"]}.values())
+
+    @cached_property
+    def answers(self) -> list[Answer]:
+        return list(map(Answer, self.stored["plans"], self.stored["pictures"]))
+
+    @cached_property
+    def interrupted(self) -> list[Json]:
+        return list(map(_with_nodes, self.stored["interrupted"]))
+
+    @cached_property
+    def started(self) -> list[Json]:
+        """Those that the changes let in come first."""
+        return sorted(map(_with_nodes, self.stored["started"]), key=lambda one: one["cause"]["code"] != STARTS_NOW.name)
+
+    @property
+    def tone(self) -> str:
+        return "warn" if self.stored["counts"]["fail"] or self.missed else "good"
+
+    def marks(self) -> list[Row]:
+        return _marks([self.stored["marks"][when] for when in ("before", "after")])
+
+    def rooms(self) -> list[Row]:
+        return _rooms([self.stored["offers"][when] for when in ("before", "after")])
+
+    def fates(self) -> Iterator[tuple[str, str]]:
+        yield from ((one["job"], one["fate"]) for one in self.stored["interrupted"])
+        yield from ((one["job"], "starts") for one in self.stored["started"])
+        yield from ((answer.key, "starts" if answer.placed else "waits") for answer in self.answers)
+
+
+def side_by_side(outcomes: Sequence[Outcome]) -> Json:
+    fates = [dict(outcome.fates()) for outcome in outcomes]
+    jobs = [(key, [one.get(key) for one in fates]) for key in sorted(set().union(*fates))]
+    # An outcome counts only the products that it changes. The others stay as they were.
+    untouched = [offer for outcome in outcomes for offer in outcome.stored["offers"]["before"]]
+    return {
+        "summaries": [outcome.stored["summary_reason"] for outcome in outcomes],
+        "counts": [(label, [one.stored["counts"][name] for one in outcomes]) for name, label in COUNTS.items()],
+        "marks": _marks([outcome.stored["marks"]["after"] for outcome in outcomes]),
+        "rooms": _rooms([untouched + outcome.stored["offers"]["after"] for outcome in outcomes]),
+        "jobs": sorted(jobs, key=lambda job: len(set(job[1])) == 1),
+    }
+
+
+def _with_nodes(restart: Json) -> Json:
+    old, new = ({pod["node"] for pod in restart[when]} for when in ("before", "after"))
+    return restart | {"left": sorted(old - new), "kept": sorted(old & new), "joined": sorted(new - old)}
+
+
+def _marks(columns: list[Json]) -> list[Row]:
+    rows = ((mark, [column.get(mark, 0) for column in columns]) for mark in Mark.values)
+    return [row for row in rows if any(row[1])]
+
+
+def _rooms(columns: list[list[Json]]) -> list[Row]:
+    """The pods of each size that can start, where the columns differ."""
+    figures = [
+        {(offer["label"], room["label"]): room["pods"] for offer in column for room in offer["sizes"]}
+        for column in columns
+    ]
+    keys = dict.fromkeys(key for column in figures for key in column)
+    rows = ((key, [column.get(key) or 0 for column in figures]) for key in keys)
+    return [row for row in rows if len(set(row[1])) > 1]

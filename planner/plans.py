@@ -1,0 +1,84 @@
+"""From a manifest to a saved plan."""
+
+from collections.abc import Iterator, Sequence
+
+from django.utils.translation import gettext as _
+
+import allocator
+from allocator.engine import plan_all
+from allocator.model.cluster import Cluster
+from allocator.model.errors import InputError
+from allocator.model.job import Job
+from allocator.model.plan import Plan, Verdict
+from allocator.model.reason import Json
+from allocator.readers.jobs import read_manifest
+from dashboard import models
+from dashboard.snapshots.models import Snapshot
+from dashboard.snapshots.store import open_snapshot
+from dashboard.sync.current import cluster_of
+from planner.answers import picture
+from planner.models import SavedPlan, pack
+from planner.work import Progress
+
+MOST_JOBS = 100  # each one's answer names every node
+QUICK_PODS, QUICK_JOBS = 128, 3  # up to these, a plan takes well under a second on the largest cluster
+
+
+def jobs_of(data: bytes, name: str = "") -> list[Job]:
+    jobs = read_manifest(data, name or _("The manifest"))
+    if len(jobs) > MOST_JOBS:
+        problem = _("The manifest has %(count)s jobs, and a plan may have %(most)s.")
+        raise InputError(problem % {"count": len(jobs), "most": MOST_JOBS})
+    return jobs
+
+
+def is_quick(jobs: Sequence[Job]) -> bool:
+    return len(jobs) <= QUICK_JOBS and sum(job.size for job in jobs) <= QUICK_PODS
+
+
+def check_read(row: models.Cluster) -> None:
+    if row.synced_at is None:
+        raise InputError(_("The cluster %(name)s has not been read yet.") % {"name": row.name})
+
+
+def state_of(row: models.Cluster, snapshot: Snapshot | None = None) -> Cluster:
+    check_read(row)
+    return open_snapshot(snapshot) if snapshot else cluster_of(row)
+
+
+def in_turn(cluster: Cluster, changes: Sequence[Json], jobs: Sequence[Job]) -> Iterator[Plan]:
+    return plan_all(allocator.apply(cluster, changes) if changes else cluster, jobs)
+
+
+def save_plan(
+    row: models.Cluster,
+    user_id: int | None,
+    manifest: str,
+    changes: Sequence[Json] = (),
+    *,
+    drafts: bool = False,
+    snapshot: Snapshot | None = None,
+    progress: Progress | None = None,
+) -> SavedPlan:
+    jobs = jobs_of(manifest.encode())
+    answers, pictures = [], []
+    for plan in in_turn(state_of(row, snapshot), changes, jobs):
+        answers.append(plan.as_dict())
+        pictures.append(picture(plan))
+        if progress:
+            progress(len(answers), len(jobs))
+    saved = row.plans.create(
+        user_id=user_id,
+        state_at=snapshot.taken_at if snapshot else row.synced_at,
+        past=snapshot is not None,
+        snapshot=snapshot,
+        title=jobs[0].key + (f" +{len(jobs) - 1}" if len(jobs) > 1 else ""),
+        verdict=next((plan["verdict"] for plan in answers if plan["verdict"] != Verdict.PLACED), Verdict.PLACED),
+        drafts=drafts,
+        changes=list(changes),
+        manifest=manifest,
+        packed_plans=pack(answers),
+        packed_pictures=pack(pictures),
+    )
+    saved.plans = answers
+    return saved

@@ -1,0 +1,100 @@
+"""Running a scenario, and what is kept of its outcome."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+
+from django.utils.translation import gettext as _
+
+from allocator.model.cluster import Cluster
+from allocator.model.errors import InputError
+from allocator.model.node import Node
+from allocator.model.reason import Json
+from allocator.model.view import view_of
+from allocator.restarts import Fate
+from allocator.whatif.offers import offers
+from allocator.whatif.scenario import STARTS_NOW, Outcome, run
+from dashboard.models import LETTERS, Mark
+from dashboard.models.marks import marks_of, spell
+from dashboard.snapshots.store import open_snapshot, take
+from planner.advice import stock_of
+from planner.answers import picture
+from planner.models import Scenario
+from planner.plans import MOST_JOBS
+from planner.steps import changes_in, jobs_in
+from planner.work import Progress, part
+
+DRAWN = 60  # changed nodes
+
+
+def outcome_of(scenario: Scenario, steps: Sequence[Json], progress: Progress | None = None) -> Outcome:
+    """The first run takes the snapshot that all later ones start from."""
+    if scenario.snapshot is None:
+        Scenario.objects.filter(pk=scenario.pk, snapshot=None).update(snapshot=take(scenario.cluster))
+        scenario.refresh_from_db(fields=["snapshot"])
+    assert scenario.snapshot
+    if len(jobs := jobs_in(steps)) > MOST_JOBS:
+        raise InputError(_("A scenario may submit %(most)s jobs.") % {"most": MOST_JOBS})
+    return run(open_snapshot(scenario.snapshot), changes_in(steps), jobs, progress)
+
+
+def state_after(scenario: Scenario) -> Cluster:
+    return _end(outcome_of(scenario, scenario.steps))
+
+
+def report(outcome: Outcome, progress: Progress) -> Json:
+    """The outcome, with before and after side by side."""
+    before, after = outcome.before, _end(outcome)
+    changed = [node for node in after.nodes.values() if node.hardware and node != before.nodes.get(node.name)]
+    arrivals = [
+        one.as_dict() for done in (*outcome.interrupted, *outcome.started, *outcome.plans) for one in done.placements
+    ]
+    planned: defaultdict[str, set[int]] = defaultdict(set)
+    for pod in arrivals:
+        planned[pod["node"]].update(pod["chips"])
+
+    chips = _count(before.nodes.values())
+    was = _count(before.nodes[node.name] for node in changed if node.name in before.nodes)
+    among = {node.name for node in changed} if before.settings == after.settings else set(after.nodes)
+    among |= {
+        name for offer in offers(after) if among.intersection(offer.nodes) for name in offer.nodes
+    }  # new nodes' like
+    fates = Counter(one.fate for one in outcome.interrupted)
+    return outcome.as_dict() | {
+        "pictures": list(map(picture, outcome.plans)),
+        "counts": {
+            "interrupted": fates.total(),
+            "chips": sum(one.chips for one in outcome.interrupted),
+            "restart": fates[Fate.RESTARTS],
+            "fail": fates.total() - fates[Fate.RESTARTS],
+            "start": sum(one.cause == STARTS_NOW() for one in outcome.started),
+            "placed": sum(plan.placed for plan in outcome.plans),
+        },
+        "marks": {"before": chips, "after": chips - was + _count(changed)},
+        "offers": {
+            "before": stock_of(before, among, part(progress, 0, 0.5)),
+            "after": stock_of(after, among, part(progress, 0.5, 1)),
+        },
+        "changed": len(changed),
+        "nodes": [_tiles(before.nodes.get(node.name), node, planned[node.name]) for node in changed[:DRAWN]],
+    }
+
+
+def _end(outcome: Outcome) -> Cluster:
+    return outcome.plans[-1].after if outcome.plans else outcome.after
+
+
+def _count(nodes: Iterable[Node]) -> Counter[str]:
+    return Counter(mark.value for node in nodes for mark in marks_of(view_of(node)).values())
+
+
+def _tiles(old: Node | None, new: Node, planned: set[int]) -> Json:
+    assert new.hardware
+    view = view_of(new)
+    letters = enumerate(spell(marks_of(view)))
+    return {
+        "name": new.name,
+        "group_size": new.hardware.product.group_size,
+        "before": spell(marks_of(view_of(old))) if old else "",
+        "after": "".join("p" if chip in planned and was != LETTERS[Mark.UNHEALTHY] else was for chip, was in letters),
+        "closed": view.closed,
+    }

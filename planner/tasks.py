@@ -1,0 +1,101 @@
+"""The questions that may take over a second. `planner.work` starts them."""
+
+import msgspec
+from django.utils.translation import gettext as _
+
+from allocator.model.cluster import Cluster
+from allocator.model.errors import InputError
+from allocator.model.reason import Json
+from allocator.model.workload import JobState
+from allocator.whatif import remedies
+from allocator.whatif.inventory import inventory, use_against_quota
+from allocator.whatif.offers import offers
+from allocator.whatif.pending import Diagnosis, why_pending
+from allocator.whatif.survival import survival
+from dashboard import models
+from dashboard.snapshots.models import Snapshot
+from planner import advice, scenarios, work
+from planner.answers import picture
+from planner.models import SavedPlan, Scenario
+from planner.plans import in_turn, jobs_of, save_plan, state_of
+from planner.work import Progress, part
+
+
+@work.task
+def plan(progress: Progress, cluster: int, snapshot: int | None, asked: Json) -> Json:
+    past = Snapshot.objects.get(pk=snapshot) if snapshot else None
+    return {"plan": save_plan(_row(cluster), **asked, snapshot=past, progress=progress).pk}
+
+
+@work.task
+def advise(progress: Progress, plan: str) -> list[Json]:
+    """For each job of a saved plan: what still fits after it, or what would make it fit."""
+    saved = SavedPlan.objects.get(pk=plan)
+    if saved.past and saved.snapshot is None:
+        raise InputError(_("The state that this plan was made on is no longer kept."))
+    jobs = jobs_of(saved.manifest.encode())
+    found = []
+    for done, one in enumerate(in_turn(state_of(saved.cluster, saved.snapshot), saved.changes, jobs)):
+        share = part(progress, done / len(jobs), (done + 1) / len(jobs))
+        found.append(advice.for_new_job(one, saved.changes, jobs[:done], saved.snapshot_id, share))
+    return found
+
+
+@work.task
+def run_scenario(progress: Progress, scenario: str, steps: list[Json]) -> Json:
+    outcome = scenarios.outcome_of(Scenario.objects.get(pk=scenario), steps, part(progress, 0, 0.6))
+    return scenarios.report(outcome, part(progress, 0.6, 1))
+
+
+@work.task
+def diagnose(progress: Progress, cluster: int, key: str) -> Json:
+    found = _diagnosis(cluster, key)
+    planned = {"plan": found.plan.as_dict(), "picture": picture(found.plan)} if found.plan else {}
+    return {"blocker": found.blocker.as_dict(), "outlook": found.outlook.as_dict(), **planned}
+
+
+@work.task
+def remedy(progress: Progress, cluster: int, key: str) -> Json:
+    found = _diagnosis(cluster, key).plan
+    return {"remedies": advice.for_waiting_job(found, progress) if found else []}
+
+
+@work.task
+def survive(progress: Progress, cluster: int, key: str) -> Json:
+    return survival(_now(cluster), key, progress).as_dict()
+
+
+@work.task
+def take_stock(progress: Progress, cluster: int) -> Json:
+    state = _now(cluster)
+    return {
+        "offers": [one.as_dict() for one in inventory(state, progress)],
+        "quotas": msgspec.to_builtins(use_against_quota(state)),
+    }
+
+
+@work.task
+def free_nodes(progress: Progress, cluster: int, offer: str, count: int) -> Json:
+    state = _now(cluster)
+    chosen = next((one for one in offers(state) if one.key == offer), None)
+    if chosen is None:
+        raise InputError(_("The cluster no longer has this product."))
+    way = remedies.free_nodes(state, chosen, count, progress)
+    ways = [advice.stored(way, [{"changes": way.changes}])] if way else []
+    return {"wanted": count, "offer": chosen.label(), "remedies": ways}
+
+
+def _row(cluster: int) -> models.Cluster:
+    return models.Cluster.objects.get(pk=cluster)
+
+
+def _now(cluster: int) -> Cluster:
+    return state_of(_row(cluster))
+
+
+def _diagnosis(cluster: int, key: str) -> Diagnosis:
+    state = _now(cluster)
+    workload = state.workload(key)
+    if workload is None or workload.state is not JobState.WAITING:
+        raise InputError(_("The job no longer waits."))
+    return why_pending(state, workload)

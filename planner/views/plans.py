@@ -1,0 +1,175 @@
+"""Asking for a plan, and its result."""
+
+from typing import Any
+from uuid import UUID
+
+from django.contrib import messages
+from django.core.exceptions import PermissionDenied, ValidationError
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
+from django.utils.translation import gettext as _
+from django.views.decorators.http import require_POST
+from django_htmx.http import HttpResponseClientRedirect
+
+from allocator.model.errors import InputError
+from allocator.model.job import Job
+from allocator.model.reason import Json
+from allocator.whatif.offers import offers
+from dashboard.access.limits import PlanLimit, limited
+from dashboard.access.roles import Role, has_role, refusal, require
+from dashboard.models import Cluster
+from dashboard.snapshots.models import Snapshot
+from dashboard.sync.current import cluster_of
+from dashboard.views.base import paged
+from dashboard.views.fabric import render_fabric
+from dashboard.vnpu.drafts import draft_changes
+from planner import tasks, work
+from planner.answers import Answer
+from planner.examples import examples
+from planner.forms import ManifestForm, ShortForm, StateForm
+from planner.models import SavedPlan, Work
+from planner.plans import is_quick, jobs_of, save_plan
+
+RECENT = 8
+
+
+@limited(PlanLimit)
+def plan(request: HttpRequest, cluster: Cluster) -> HttpResponse:
+    if request.method != "POST":
+        return _ask(request, cluster, ManifestForm(initial=_earlier(request, cluster)), StateForm(cluster))
+    if not has_role(request.user, Role.OPERATOR):
+        raise PermissionDenied(refusal(Role.OPERATOR))
+    asked, state = _asked(request, cluster), StateForm(cluster, request.POST)
+    if asked.is_valid() and state.is_valid():
+        try:
+            drafts = draft_changes(cluster) if state.cleaned_data["drafts"] else []
+            manifest = asked.cleaned_data["manifest"]
+            return _answer(request, cluster, manifest, asked.jobs, drafts, bool(drafts), state.cleaned_data["at"])
+        except InputError as error:
+            asked.add_error(None, str(error))
+    return _ask(request, cluster, asked, state, status=400)
+
+
+@require_POST
+@require(Role.OPERATOR)
+@limited(PlanLimit)
+def again(request: HttpRequest, cluster: Cluster, id: UUID) -> HttpResponse:
+    """The same question on today's state, as a new plan."""
+    saved = get_object_or_404(cluster.plans, pk=id)
+    changes = draft_changes(cluster) if saved.drafts else saved.changes
+    try:
+        jobs = jobs_of(saved.manifest.encode())
+        return _answer(request, cluster, saved.manifest, jobs, changes, saved.drafts and bool(changes))
+    except InputError as error:
+        messages.error(request, str(error))
+        return redirect(saved)
+
+
+def short_form(request: HttpRequest, cluster: Cluster) -> HttpResponse:
+    """The examples and the short form, which load after the page since they need the whole cluster."""
+    found = offers(cluster_of(cluster))
+    form = ShortForm(found, request.GET.dict(), lenient=True) if found else None
+    context = {"cluster": cluster, "form": form, "examples": examples(found), "state": StateForm(cluster)}
+    return render(request, "planner/_short_form.html", context)
+
+
+def planning(request: HttpRequest, cluster: Cluster, id: UUID) -> HttpResponse:
+    run = get_object_or_404(Work, pk=id, question="")
+    if not run.done:
+        return render(request, "planner/planning.html", {"cluster": cluster, "work": run})
+    if "plan" not in run.result:
+        raise Http404
+    url = reverse("planner:result", args=[cluster.name, run.result["plan"]])
+    return HttpResponseClientRedirect(url) if request.headers.get("HX-Request") else redirect(url)
+
+
+def result(request: HttpRequest, cluster: Cluster, id: UUID) -> HttpResponse:
+    saved = get_object_or_404(cluster.plans, pk=id)
+    answers = list(map(Answer, saved.plans, saved.pictures))
+    context = {"cluster": cluster, "saved": saved, "answers": answers, "answer": answers[_number(request, saved)]}
+    return render(request, "planner/result.html", context | {"number": _number(request, saved)})
+
+
+def advice(request: HttpRequest, cluster: Cluster, id: UUID) -> HttpResponse:
+    """Remedies and what still fits are worked out when the plan is first looked at, and then kept with it."""
+    saved = get_object_or_404(cluster.plans.defer("packed_plans", "packed_pictures", "manifest"), pk=id)
+    run = saved.advice
+    if run is None or (not run.done and (run.finished or run.lost) and "run" not in request.GET):
+        run = saved.advice = work.start(tasks.advise, request.user, plan=str(saved.pk))
+        saved.save(update_fields=["advice"])
+    about = {str(number): one for number, one in enumerate(run.result or ())}.get(request.GET.get("job", "0"))
+    context = {"cluster": cluster, "work": run, "advice": about, "placed": "placed" in request.GET}
+    return render(request, "planner/_advice.html", context)
+
+
+def rows(request: HttpRequest, cluster: Cluster, id: UUID, of: str) -> HttpResponse:
+    """All of a plan's pods, or all the nodes at one stage of its funnel."""
+    saved = get_object_or_404(cluster.plans, pk=id)
+    number = _number(request, saved)
+    answer = Answer(saved.plans[number], saved.pictures[number])
+    stages = [stage for stage in answer.stages if request.GET.get("stage", stage.code) == stage.code]
+    found = answer.plan["pods"] if of == "pods" else [node for stage in stages for node in stage.nodes]
+    page = paged(request, found)
+    context = {"cluster": cluster, "saved": saved, "answer": answer, "number": number, "page": page, "of": of}
+    return render(request, "planner/rows.html", context)
+
+
+def fabric(request: HttpRequest, cluster: Cluster, id: UUID) -> HttpResponse:
+    saved = get_object_or_404(cluster.plans, pk=id)
+    lit: dict[str, list[int]] = {}
+    for pod in saved.plans[_number(request, saved)]["pods"]:
+        lit.setdefault(pod["node"], []).extend(pod["chips"])
+    title = _("The plan for %(job)s") % {"job": saved.title}
+    return render_fabric(request, cluster, lit=lit, title=title, back=saved.get_absolute_url())
+
+
+def _ask(request: HttpRequest, row: Cluster, form: ManifestForm, state: StateForm, status: int = 200) -> HttpResponse:
+    context = {
+        "cluster": row,
+        "form": form,
+        "state": state,
+        "recent": row.plans.only("cluster", "title", "verdict", "created_at")[:RECENT],
+    }
+    return render(request, "planner/plan.html", context, status=status)
+
+
+def _earlier(request: HttpRequest, row: Cluster) -> dict[str, Any] | None:
+    try:
+        return row.plans.filter(pk=request.GET.get("edit")).values("manifest").first()  # type: ignore[return-value]
+    except ValidationError:
+        raise Http404 from None
+
+
+def _asked(request: HttpRequest, row: Cluster) -> ManifestForm:
+    if "offer" not in request.POST or not (found := offers(cluster_of(row))):
+        return ManifestForm(request.POST, request.FILES)
+    short = ShortForm(found, request.POST.dict())
+    form = ManifestForm({"manifest": short.manifest() if short.is_valid() else ""})
+    if short.errors:
+        form.errors.clear()
+        form.add_error(None, [f"{short[name].label}: {errors[0]}" for name, errors in short.errors.items()])
+    return form
+
+
+def _answer(
+    request: HttpRequest,
+    row: Cluster,
+    manifest: str,
+    jobs: list[Job],
+    changes: list[Json],
+    drafts: bool,
+    snapshot: Snapshot | None = None,
+) -> HttpResponse:
+    asked: Json = {"user_id": request.user.pk, "manifest": manifest, "changes": changes, "drafts": drafts}
+    if snapshot is None and is_quick(jobs) and (drafts or not changes):
+        return redirect(save_plan(row, **asked))
+    run = work.start(tasks.plan, request.user, cluster=row.pk, snapshot=snapshot and snapshot.pk, asked=asked)
+    return redirect("planner:planning", row.name, run.pk)
+
+
+def _number(request: HttpRequest, saved: SavedPlan) -> int:
+    """The job that `?job=` names, or else the first that has no place."""
+    numbers = {str(number): number for number in range(len(saved.plans))}
+    first = next((number for number, plan in enumerate(saved.plans) if plan["verdict"] != "placed"), 0)
+    return numbers.get(request.GET.get("job", ""), first)

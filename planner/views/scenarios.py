@@ -1,0 +1,147 @@
+"""Building scenarios, and reading and comparing their outcomes."""
+
+from typing import Any
+from uuid import UUID
+
+from django.contrib import messages
+from django.core import signing
+from django.core.exceptions import BadRequest
+from django.db import transaction
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_POST
+
+from allocator.model.reason import Json
+from dashboard.access.limits import PlanLimit, limited
+from dashboard.access.roles import Role, require
+from dashboard.models import Cluster
+from dashboard.views.base import paged
+from planner import advice, outcomes, tasks, work
+from planner.forms import CompareForm, ScenarioForm, StateForm
+from planner.models import Scenario, Work, open_key
+from planner.step_forms import FORM_OF, FORMS, StepForm
+
+OTHERS = 30  # scenarios offered for comparison
+
+
+def scenarios(request: HttpRequest, cluster: Cluster, state: StateForm | None = None) -> HttpResponse:
+    page = paged(request, cluster.scenarios.select_related("user", "snapshot").defer("snapshot__body"), 20)
+    context = {"cluster": cluster, "page": page, "state": state or StateForm(cluster)}
+    return render(request, "planner/scenarios.html", context, status=400 if state else 200)
+
+
+def scenario(request: HttpRequest, cluster: Cluster, id: UUID, refused: StepForm | None = None) -> HttpResponse:
+    found = get_object_or_404(cluster.scenarios, pk=id)
+    outcome = outcomes.Outcome(found.work.result, found.subject) if found.work and found.work.done else None
+    context = {
+        "cluster": cluster,
+        "scenario": found,
+        "work": found.work,
+        "outcome": outcome,
+        "page": paged(request, outcome.interrupted if outcome else []),
+        "forms": [refused if type(refused) is form else form(cluster) for form in FORMS],
+        "others": cluster.scenarios.exclude(pk=id)[:OTHERS],
+    }
+    return render(request, "planner/scenario.html", context, status=400 if refused else 200)
+
+
+def compare(request: HttpRequest, cluster: Cluster) -> HttpResponse:
+    form = CompareForm(cluster, request.GET)
+    if not form.is_valid():
+        messages.error(request, str(form.non_field_errors()[0]))
+        return redirect("planner:scenarios", cluster.name)
+    chosen = list(form.cleaned_data["scenario"])
+    context = outcomes.side_by_side([outcomes.Outcome(one.work.result) for one in chosen])
+    apart = len({one.snapshot_id for one in chosen}) > 1
+    return render(request, "planner/compare.html", context | {"cluster": cluster, "chosen": chosen, "apart": apart})
+
+
+@require_POST
+@require(Role.OPERATOR)
+@limited(PlanLimit)
+def new(request: HttpRequest, cluster: Cluster) -> HttpResponse:
+    state = StateForm(cluster, request.POST)
+    if not state.is_valid():
+        return scenarios(request, cluster, state)
+    return _start(request, cluster, [], snapshot=state.cleaned_data["at"])
+
+
+@require_POST
+@require(Role.OPERATOR)
+@limited(PlanLimit)
+def what_if(request: HttpRequest, cluster: Cluster) -> HttpResponse:
+    """A click on another page: a new scenario, or a step of the one that is being built."""
+    form = _step_form(request, cluster)
+    if not form.is_valid():
+        for name, errors in form.errors.items():
+            messages.error(request, f"{form[name].label}: {errors[0]}" if name in form.fields else str(errors[0]))
+        return redirect("planner:scenarios", cluster.name)
+    if building := cluster.scenarios.filter(pk=request.session.get(open_key(cluster))).first():
+        return _edit(request, building, add=form.step)
+    return _start(request, cluster, [form.step])
+
+
+@require_POST
+@require(Role.OPERATOR)
+@limited(PlanLimit)
+def try_remedy(request: HttpRequest, cluster: Cluster) -> HttpResponse:
+    try:
+        trial = signing.loads(request.POST.get("token", ""), salt=advice.SALT)
+    except signing.BadSignature as error:
+        raise BadRequest("not a remedy of ours") from error
+    snapshot = cluster.snapshots.filter(pk=trial["snapshot"]).first()
+    return _start(request, cluster, trial["steps"], name=trial["name"], subject=trial["subject"], snapshot=snapshot)
+
+
+@require_POST
+@require(Role.OPERATOR)
+@limited(PlanLimit)
+def edit(request: HttpRequest, cluster: Cluster, id: UUID) -> HttpResponse:
+    found = get_object_or_404(cluster.scenarios, pk=id)
+    match request.POST.get("action"):
+        case "undo":
+            return _edit(request, found, drop=request.POST.get("step"))
+        case "run":
+            return _edit(request, found)
+        case "today":
+            return _start(request, cluster, found.steps, name=found.name, subject=found.subject)
+        case "open":
+            request.session[open_key(cluster)] = str(found.pk)
+            return redirect("fleet", cluster.name)
+        case "close":
+            request.session.pop(open_key(cluster), None)
+        case "rename":
+            if (named := ScenarioForm(request.POST, instance=found)).is_valid():
+                named.save(commit=False).save(update_fields=["name"])
+        case "delete":
+            if request.session.get(open_key(cluster)) == str(found.pk):
+                del request.session[open_key(cluster)]
+            Work.objects.filter(pk=found.work_id).delete()
+            found.delete()
+            return redirect("planner:scenarios", cluster.name)
+        case _:
+            form = _step_form(request, cluster)
+            return _edit(request, found, add=form.step) if form.is_valid() else scenario(request, cluster, id, form)
+    return redirect(found)
+
+
+def _step_form(request: HttpRequest, row: Cluster) -> StepForm:
+    if (form := FORM_OF.get(request.POST.get("type", ""))) is None:
+        raise BadRequest("no such type of step")
+    return form(row, request.POST, request.FILES)
+
+
+def _start(request: HttpRequest, row: Cluster, steps: list[Json], **fields: Any) -> HttpResponse:
+    return _edit(request, row.scenarios.create(user_id=request.user.pk, steps=steps, **fields))
+
+
+def _edit(request: HttpRequest, found: Scenario, add: Json | None = None, drop: str | None = None) -> HttpResponse:
+    """Change the steps and run them. The run before is deleted, which also stops it."""
+    with transaction.atomic():
+        found = Scenario.objects.select_for_update().get(pk=found.pk)
+        found.steps = [step for place, step in enumerate(found.steps) if str(place) != drop] + ([add] if add else [])
+        Work.objects.filter(pk=found.work_id).only("pk").delete()
+        run = found.work = Work.objects.create(user_id=request.user.pk)
+        found.save(update_fields=["steps", "work"])
+    work.send(run, tasks.run_scenario, {"scenario": str(found.pk), "steps": found.steps})
+    return redirect(found)
