@@ -2,12 +2,13 @@
 // A chip's shape and colours are read from the page's legend, so they are defined once.
 import { cssColour, hideTip, onChange, onTheme, showTip } from "./page.js";
 
-const SCALE = 0.55;
+const SCALE = 0.5;
 const CELL = 12;
-const GAP = 5;
+const GAP = 6;
+const UNHEALTHY = "x";
 const patches = new WeakMap();
 let sprites = new Map();
-let legend;
+let legend, accent, red;
 
 function readLegend() {
   const shape = (path) => {
@@ -39,7 +40,7 @@ function sprite(marks, places) {
 function draw(element, width) {
   const { nodes, places, lit } = JSON.parse(element.dataset.patch);
   const [across, down] = [0, 1].map((axis) => Math.max(...Object.values(places).map((one) => extent(one, axis))) + GAP);
-  const columns = Math.max(1, Math.floor((width - GAP) / across));
+  const columns = Math.max(1, Math.floor(width / across));
   const height = Math.ceil(nodes.length / columns) * down;
   const canvas = element.firstElementChild ?? element.appendChild(document.createElement("canvas"));
   const wide = Math.min(columns, nodes.length) * across;
@@ -47,16 +48,20 @@ function draw(element, width) {
   Object.assign(canvas.style, { width: `${wide}px`, height: `${height}px` });
   const pen = canvas.getContext("2d");
   const bright = new Set(lit);
-  pen.strokeStyle = cssColour("accent");
+  const margin = 2 * devicePixelRatio;
   pen.lineWidth = 1.5 * devicePixelRatio;
   nodes.forEach(([name, marks, size], index) => {
     const key = `${marks}/${size}`;
     if (!sprites.has(key)) sprites.set(key, sprite(marks, places[`${marks.length}/${size}`]));
-    const [x, y] = [(index % columns) * across, Math.floor(index / columns) * down].map((at) => Math.round((at + 2) * devicePixelRatio));
+    const [x, y] = [(index % columns) * across, Math.floor(index / columns) * down].map((at) => Math.round((at + GAP / 2) * devicePixelRatio));
     const image = sprites.get(key);
     pen.globalAlpha = !lit || bright.has(name) ? 1 : 0.25;
     pen.drawImage(image, x, y);
-    if (bright.has(name)) pen.strokeRect(x - 1, y - 1, image.width + 2, image.height + 2);
+    // One red chip is lost among 40,000, so its whole node is outlined.
+    const outline = bright.has(name) ? accent : marks.includes(UNHEALTHY) && red;
+    if (!outline) return;
+    pen.strokeStyle = outline;
+    pen.strokeRect(x - margin, y - margin, image.width + 2 * margin, image.height + 2 * margin);
   });
   patches.set(element, { chosen: 0, ...patches.get(element), source: element.dataset.patch, width, nodes, across, down, columns });
 }
@@ -64,7 +69,7 @@ function draw(element, width) {
 function drawAll(again = false) {
   const elements = [...document.querySelectorAll("[data-patch]")];
   if (!elements.length) return;
-  if (again || !legend) [legend, sprites] = [readLegend(), new Map()];
+  if (again || !legend) [legend, sprites, accent, red] = [readLegend(), new Map(), cssColour("accent"), cssColour("unhealthy")];
   // Every width is read before anything is drawn, or each canvas would cost a layout.
   const widths = elements.map((element) => element.clientWidth);
   elements.forEach((element, index) => {

@@ -29,6 +29,7 @@ BADGES = {
     "unhealthy": "m-3-3 6 6m0-6-6 6",
     "planned": "m-3.5 0 2.5 2.8 4.5-5.4",
     "unknown": "m-3.5 0h7",
+    "closed": "m-3 3 6-6",
     "network": "m0-4v4.5m0 3v.5",
 }
 
@@ -58,7 +59,10 @@ def draw_server(
     else:
         layout = _bus(view, [[chip] for chip in view.chips] if view.wiring is Wiring.NONE else groups, compact)
     lit = planned | set(chosen)
-    chips = (_chip(chip, layout.places[chip.id], pods, bool(lit) and chip.id not in lit, links) for chip in view.chips)
+    idle = "closed" if view.closed else "stranded" if view.stranded and not pods else "free"
+    chips = (
+        _chip(chip, layout.places[chip.id], pods, idle, bool(lit) and chip.id not in lit, links) for chip in view.chips
+    )
     return picture(
         layout.width,
         layout.height,
@@ -104,7 +108,7 @@ def _caption(view: NodeView, chips: list[Chip], planned: set[int], centre: Point
     elif not free and any(chip.state is ChipState.UNKNOWN for chip in chips):
         room = _("unknown")
     else:
-        room = (_("%(count)s left") if planned else _("%(count)s free")) % {"count": free}
+        room = (_("%(count)s left") if planned else _("%(count)s idle")) % {"count": free}
     name = group_name(view.wiring, chips[0].group)
     return [
         box(x - 29, y - 21, 58, 42, "clearing", 12),
@@ -144,9 +148,9 @@ def _bus(view: NodeView, groups: list[list[Chip]], compact: bool) -> Layout:
     return layout
 
 
-def _chip(chip: Chip, centre: Point, pods: Sequence[Json], dim: bool, link: bool) -> SafeString:
+def _chip(chip: Chip, centre: Point, pods: Sequence[Json], idle: str, dim: bool, link: bool) -> SafeString:
     mine = [pod for pod in pods if chip.id in pod["chips"]]
-    state = "planned" if mine else chip.state.value
+    state = "planned" if mine else idle if chip.state is ChipState.FREE else chip.state.value
     shared = state == "sliced" or (bool(mine) and all(map(is_slice, mine)))
     look = "sliced" if shared else state
     parts = [element("title", describe_chip(chip, state)), box(-HALF, -HALF, CHIP, CHIP, f"chip {look}", 10)]

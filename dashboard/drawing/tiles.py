@@ -14,7 +14,7 @@ from dashboard.models import LETTERS
 LETTER_OF = {mark.value: letter for mark, letter in LETTERS.items()} | {"planned": "p"}
 MARK_OF = {letter: mark for mark, letter in LETTER_OF.items()}
 
-CELL, GAP, GROUP_GAP = 12, 2, 5
+CELL, GAP, GROUP_GAP = 12, 2, 7
 SQUARE = "m3 .5h6q2.5 0 2.5 2.5v6q0 2.5-2.5 2.5h-6q-2.5 0-2.5-2.5v-6q0-2.5 2.5-2.5z"
 # No state is told by colour alone.
 SIGNS = {
@@ -46,7 +46,7 @@ def places(chips: int, group_size: int) -> list[tuple[int, int]]:
     for chip in range(chips):
         group, place = divmod(chip, size)
         column, row = (place, 0) if place < columns else (2 * columns - 1 - place, 1)
-        between = GROUP_GAP - GAP if columns > 1 else 1
+        between = GROUP_GAP - GAP if columns > 1 else 2
         found.append(((group * columns + column) * (CELL + GAP) + group * between, row * (CELL + GAP)))
     return found
 

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable
 from datetime import UTC, datetime
+from functools import lru_cache
 from itertools import groupby
 from typing import Any
 from urllib.parse import quote
@@ -11,7 +12,7 @@ from django import template
 from django.conf import settings
 from django.core.serializers.json import DjangoJSONEncoder
 from django.template import Context
-from django.urls import reverse
+from django.urls import get_script_prefix, reverse
 from django.utils import timezone
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
@@ -105,8 +106,15 @@ def chart(figure: Json, label: str) -> SafeString:
     )
 
 
+@lru_cache(maxsize=256)
+def _address(page: str, cluster: str, prefix: str) -> str:
+    """A list has hundreds of links, and `reverse` is slow."""
+    return reverse(page, args=[cluster])
+
+
 def _link(context: Context, page: str, name: str) -> SafeString:
-    return format_html('<a href="{}{}/">{}</a>', reverse(page, args=[context["cluster"].name]), quote(name), name)
+    address = _address(page, context["cluster"].name, get_script_prefix())
+    return format_html('<a href="{}{}/">{}</a>', address, quote(name), name)
 
 
 @register.simple_tag(takes_context=True)

@@ -24,3 +24,9 @@ def natural(path: str) -> tuple[Any, ...]:
         not path,
         *((len(part), part) if index % 2 else part for index, part in enumerate(re.split(r"(\d+)", path))),
     )
+
+
+@lru_cache(maxsize=8192)
+def title(path: str, language: str) -> str:
+    """`language` is the active one, by which titles are kept apart."""
+    return " · ".join(str(domain) for _path, domain in steps(path))

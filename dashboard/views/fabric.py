@@ -1,6 +1,6 @@
 """The cluster as its network, with a job's servers or a plan's lit up."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
@@ -19,8 +19,9 @@ from dashboard.filters import FAULTY, IDLE
 from dashboard.models import Cluster
 from dashboard.views.base import paged
 from dashboard.views.domains import natural, steps
+from dashboard.views.memo import per_revision
 
-OUTER, INNER = 24, 8  # domains on a page, and within each of those. A domain's own page has the rest.
+ON_A_PAGE, INNER = 36, 8  # domains in all, and within any one. A domain's own page has the rest.
 OFFERED = 30  # jobs to choose from, the widest first
 RESERVING = (DomainKind.SUPER_POD, DomainKind.LEAF)
 COUNTED = {
@@ -83,7 +84,8 @@ def render_fabric(
     top = branches.get(request.GET.get("domain", ""))
     if top is None:
         raise Http404
-    page = paged(request, top.inner, OUTER)
+    largest = max((len(list(branch.visible())) for branch in top.inner), default=1)
+    page = paged(request, top.inner, max(1, ON_A_PAGE // largest))
     drawn = [top, *(one for branch in page for one in branch.visible())]
     painter = Painter(reverse("nodes", args=[cluster.name]), sum(len(branch.tiles) for branch in drawn), lit)
     for branch in drawn:
@@ -107,31 +109,40 @@ def render_fabric(
 
 def _tree(cluster: Cluster, lit: Mapping[str, Collection[int]]) -> dict[str, Branch]:
     """Every domain by its path. The whole cluster is at the empty one."""
-    nodes = cluster.nodes.with_npus()
-    by_path: defaultdict[str, list[Any]] = defaultdict(list)
-    for row in nodes.values_list("fabric", "name", "marks", "group_size", "spares", IDLE, FAULTY):
-        by_path[row[0]].append(row)
     branches = {"": Branch("")}
-    for path in sorted(by_path, key=natural):
-        _paths, names, marks, sizes, spares, free, faulty = zip(*by_path[path], strict=True)
+    for leaf in _leaves(cluster):
         chain = [branches[""]]
-        for step, domain in steps(path):
+        for step, domain in steps(leaf.path):
             if step not in branches:
                 branches[step] = Branch(step, domain)
                 chain[-1].inner.append(branches[step])
             chain.append(branches[step])
-        planned = (_planned(one, lit[name]) if name in lit else one for name, one in zip(names, marks, strict=True))
-        chain[-1].tiles = list(map(Tile, names, planned, sizes))
+        here = sum(tile.name in lit for tile in leaf.tiles) if lit else 0
+        chain[-1].tiles = [_planned(tile, lit.get(tile.name, ())) for tile in leaf.tiles] if here else leaf.tiles
         for branch in chain:
-            branch.nodes += len(names)
-            branch.free += sum(free)
-            branch.faulty += sum(map(bool, faulty))
-            branch.lit += len(lit.keys() & names)
-            branch.spares = max(branch.spares, *spares)
+            branch.nodes += len(leaf.tiles)
+            branch.free += leaf.free
+            branch.faulty += leaf.faulty
+            branch.lit += here
+            branch.spares = max(branch.spares, leaf.spares)
     for branch in branches.values():
         branch.inner.sort(key=lambda inner: not inner.lit)
     return branches
 
 
-def _planned(marks: str, chips: Collection[int]) -> str:
-    return "".join(LETTER_OF["planned"] if chip in chips else letter for chip, letter in enumerate(marks))
+@per_revision
+def _leaves(cluster: Cluster) -> list[Branch]:
+    """The nodes that share a whole path."""
+    leaves: dict[str, Branch] = {}
+    rows = cluster.nodes.with_npus().values_list("fabric", "spares", IDLE, FAULTY, *Tile._fields)
+    for path, spares, free, faulty, name, marks, group_size in rows:
+        leaf = leaves.get(path) or leaves.setdefault(path, Branch(path, spares=spares))
+        leaf.tiles.append(Tile(name, marks, group_size))
+        leaf.free += free
+        leaf.faulty += bool(faulty)
+    return [leaves[path] for path in sorted(leaves, key=natural)]
+
+
+def _planned(tile: Tile, chips: Collection[int]) -> Tile:
+    letters = (LETTER_OF["planned"] if chip in chips else letter for chip, letter in enumerate(tile.marks))
+    return tile._replace(marks="".join(letters))

@@ -3,10 +3,10 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
-from urllib.parse import urlencode
+from urllib.parse import quote, urlencode
 
 from django.db.models import Count, QuerySet
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import render
 from django.urls import reverse
 from django.utils.safestring import SafeString
@@ -18,21 +18,21 @@ from dashboard.drawing.svg import element
 from dashboard.filters import NodeFilter
 from dashboard.models import LETTERS, Cluster, Job, Node
 from dashboard.views.base import matching
-from dashboard.views.domains import natural, steps
+from dashboard.views.domains import natural, steps, title
 from dashboard.views.health import jobs_on_faults
+from dashboard.views.memo import per_revision, totals_of
 
 URGENT = 3  # waiting jobs, and faults, that are named beside the picture
+WIDE = 40  # nodes in a domain that gets a row to itself
 
 
 def fleet(request: HttpRequest, cluster: Cluster) -> HttpResponse:
-    nodes = cluster.nodes.with_npus()
-    chosen = NodeFilter(request.GET, nodes)
     waiting = cluster.jobs.filter(state=Job.State.WAITING)
     breaking = cluster.faults.filter(breaking=True)
-    totals = nodes.totals()
+    totals = totals_of(cluster)
     context = {
         "cluster": cluster,
-        "form": chosen.form,
+        "form": NodeFilter(request.GET).form,
         "totals": totals,
         "idle": totals["free"] + totals["stranded"],
         "hurt": jobs_on_faults(cluster),
@@ -40,9 +40,15 @@ def fleet(request: HttpRequest, cluster: Cluster) -> HttpResponse:
         "waiting": with_blockers(waiting).defer("holdings", "remarks").order_by("created_at", "key")[:URGENT],
         "faults": breaking.order_by("-job_count", "-seen_at", "-since", "node", "chip")[:URGENT],
         "findings": dict(cluster.findings.order_by().values_list("severity").annotate(count=Count("*"))),
-        "products": list(_products(cluster, matching(chosen))),
+        "products": _largest_first(cluster, request.GET.urlencode()),
     }
     return render(request, "dashboard/fleet.html", context | {"finding_count": sum(context["findings"].values())})
+
+
+@per_revision
+def _largest_first(cluster: Cluster, query: str) -> list[dict[str, Any]]:
+    nodes = matching(NodeFilter(QueryDict(query), cluster.nodes.with_npus()))
+    return sorted(_products(cluster, nodes), key=lambda product: -sum(product["counts"].values()))
 
 
 def _products(cluster: Cluster, nodes: QuerySet[Node]) -> Iterator[dict[str, Any]]:
@@ -73,8 +79,7 @@ def _products(cluster: Cluster, nodes: QuerySet[Node]) -> Iterator[dict[str, Any
 def _domain(path: str, tiles: list[Tile], painter: Painter, url: str, one_of_many: bool) -> SafeString:
     heading = []
     if path:
-        title = " · ".join(str(domain) for _path, domain in steps(path))
-        heading = [element("a", title, href=f"{url}&{urlencode({'fabric': path})}")]
+        heading = [element("a", title(path, painter.language), href=f"{url}&fabric={quote(path, safe='')}")]
     elif one_of_many:
         heading = [element("span", _("in no domain"))]
-    return element("div", *heading, painter.draw(tiles), class_="wide" if len(tiles) > 16 or not heading else None)
+    return element("div", *heading, painter.draw(tiles), class_="wide" if len(tiles) > WIDE or not heading else None)

@@ -9,15 +9,15 @@ from allocator.model.words import gettext
 from dashboard.filters import FaultFilter, FindingFilter
 from dashboard.models import Cluster
 from dashboard.views.base import before_sync, listing
+from dashboard.views.memo import per_revision, totals_of
 
 
 def health(request: HttpRequest, cluster: Cluster) -> HttpResponse:
     context = listing(request, cluster, FaultFilter(request.GET, cluster.faults.all()))
-    nodes = cluster.nodes.with_npus()
     context |= {
-        "totals": nodes.totals(),
+        "totals": totals_of(cluster),
         "hurt": jobs_on_faults(cluster),
-        "not_ready": nodes.filter(ready=False).count(),
+        "not_ready": cluster.nodes.with_npus().filter(ready=False).count(),
         "hosts": cluster.faults.filter(chip=None, breaking=True).aggregate(count=Count("node", distinct=True))["count"],
     }
     return render(request, "dashboard/health.html", context)
@@ -33,11 +33,12 @@ def findings(request: HttpRequest, cluster: Cluster) -> HttpResponse:
         "count": sum(kind["count"] for kind in kinds),
         "errors": sum(kind["count"] for kind in kinds if kind["severity"] == "error"),
         "stale": sum(kind["count"] for kind in kinds if kind["code"] == "report-stale"),
-        "unknown": cluster.nodes.totals()["unknown"],
+        "unknown": totals_of(cluster)["unknown"],
     }
     return render(request, "dashboard/findings.html", context)
 
 
+@per_revision
 def jobs_on_faults(cluster: Cluster) -> int:
     """The jobs on a chip, a port or a node that is out of service."""
     lists = cluster.faults.filter(breaking=True, job_count__gt=0).order_by().values_list("jobs", flat=True)

@@ -1,0 +1,49 @@
+"""Work that reads every node is done once for each revision of a cluster, however many pages are open on it."""
+
+import threading
+from collections.abc import Callable, Hashable
+from functools import lru_cache, wraps
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+from django.utils.translation import get_language
+
+from dashboard.models import Cluster
+
+Params = ParamSpec("Params")
+Result = TypeVar("Result")
+
+KEPT = 64
+
+
+class _Slot:
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.revision = -1
+        self.result: Any = None
+
+
+@lru_cache(maxsize=KEPT)
+def _slot(*key: Hashable) -> _Slot:
+    return _Slot()
+
+
+def per_revision(
+    work: Callable[Concatenate[Cluster, Params], Result],
+) -> Callable[Concatenate[Cluster, Params], Result]:
+    """The arguments must be hashable, and nobody may change the result."""
+
+    @wraps(work)
+    def remembering(cluster: Cluster, /, *args: Params.args, **kwargs: Params.kwargs) -> Result:
+        slot = _slot(work, cluster.pk, cluster.created_at, get_language(), args, *kwargs.items())
+        with slot.lock:
+            if slot.revision != cluster.revision:
+                slot.result, slot.revision = work(cluster, *args, **kwargs), cluster.revision
+            result: Result = slot.result
+        return result
+
+    return remembering
+
+
+@per_revision
+def totals_of(cluster: Cluster) -> dict[str, int]:
+    return cluster.nodes.with_npus().totals()
