@@ -179,7 +179,10 @@ class HamiSlices(DeviceShare):
                 return too_few(ask.count, len(own), Counter(filter(None, verdicts)), SAID)
             if networked(ask, own):
                 passing = largest_group_first(passing)
-            picks.append(Pick(ask, passing[: ask.count], len(passing)))
+            sizes = Counter(chip.network for chip in passing)
+            standing = [(sizes[chip.network], scores[chip]) for chip in passing]
+            tied = standing[ask.count - 1] in standing[ask.count :] or len(set(sizes.values())) < len(sizes)
+            picks.append(Pick(ask, passing[: ask.count], len(passing), tied=tied))
         return picks, self._offer([pick.chips[0] for pick in picks], scores, asks[0])
 
     def _score(self, chip: HamiDevice, load: HamiLoad, policy: str) -> float:

@@ -98,9 +98,8 @@ def admit(role: Role, models: tuple[HamiModel, ...], webhook: bool) -> tuple[Ask
             memory, doubled = written or 0, webhook and count == 1 and _in_pairs(model)
             if webhook:
                 # A slice that the webhook has doubled would not get past it a second time.
-                if not (role.admitted and _in_pairs(model) and count == 2) and (
-                    refusal := _refuse(container, model, soft)
-                ):
+                passed = role.admitted and _in_pairs(model) and count == 2
+                if not passed and (refusal := _refuse(container, model, soft)):
                     return refusal
                 memory = _rounded(model, written, soft)
             memory *= max(model.memory_factor, 1)

@@ -24,10 +24,13 @@ PREFERENCES = {
     NUMA: Code("hami-highest-index", _("The policy numa tells no Ascend chips apart, so the highest index wins.")),
     "": Code("hami-any-chip", _("The {passing} chips that have room tie, so the scheduler may take any of them.")),
 }
+TIED = Code("hami-tied-chips", _("Other chips or network groups tie with these, and the scheduler may take any."))
 ONE_GROUP = Code("hami-one-group", _("Same group: chips {chips} lie in the network group that has most room."))
 SPILLED = Code("hami-spilled", _("No network group has room for all {count}, so the largest is emptied first."))
 MODULES = Code("hami-whole-modules", _("Whole modules: 910C chips are given in pairs, both dies of a module."))
 SKIPPED = Code("hami-skipped-unhealthy", _("Skipped as unhealthy (CardNotHealth): {count:chip|chips} {chips}."))
+# The choices in which the order of a Go map plays a part, so that a chip's load does not decide.
+BY_CHANCE = {code.name for code in (PREFERENCES[""], TIED, ONE_GROUP, SPILLED, MODULES)}
 
 SCATTERED = Code(
     "hami-short-scattered",
@@ -86,6 +89,8 @@ def why_these(pick: Pick, prefers: str, paired: bool = False) -> Iterator[Reason
         together = len({chip.network for chip in chips}) == 1
         yield ONE_GROUP(chips=tuple(sorted(chip.index for chip in chips))) if together else SPILLED(count=len(chips))
     yield ONLY_CHIPS() if pick.passing == len(chips) else PREFERENCES[prefers](passing=pick.passing)
+    if pick.tied and prefers:
+        yield TIED()
     if pick.unhealthy:
         yield SKIPPED(count=len(pick.unhealthy), chips=pick.unhealthy)
 

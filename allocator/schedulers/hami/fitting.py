@@ -60,6 +60,7 @@ class Pick(Struct, frozen=True):
     chips: Sequence[HamiDevice]
     passing: int
     unhealthy: tuple[int, ...] = ()  # the chips that were skipped for it
+    tied: bool = False  # the scheduler might as well take others
 
 
 class ChipOrder(Struct, frozen=True):

@@ -1,0 +1,93 @@
+"""Finds, in a stream of cluster states, each job that the real scheduler binds and the state that it decided on."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping
+
+from msgspec import Struct
+
+from allocator.model.cluster import Cluster
+from allocator.model.job import Job
+from allocator.model.pod import Pod
+from allocator.model.reason import Code, Reason
+from allocator.model.words import gettext_noop as _
+from allocator.model.workload import Workload
+
+PATIENCE = 10  # seconds to wait for the rest of a gang, whose pods Volcano binds one by one
+
+TOGETHER = Code("check-together", _("Several jobs were bound at once, and their order is not known."))
+STALE = Code("check-stale", _("Ringside was not in step with the cluster just before."))
+UNFINISHED = Code("check-unfinished", _("Only part of the gang was seen to be bound."))
+
+
+class Binding(Struct):
+    before: Cluster
+    after: Cluster  # the first state that shows any of the pods bound
+    workload: Workload
+    pods: list[Pod]
+    at: float  # when the last of them was seen
+    doubt: Reason | None = None  # why it cannot be compared
+
+    @property
+    def job(self) -> Job:
+        job = self.workload.as_job(self.pods)
+        assert job is not None  # as there are pods
+        return job
+
+    @property
+    def short_of_gang(self) -> bool:
+        group = self.workload.group
+        return group is not None and sum(bool(pod.node) for pod in self.workload.pods) < group.min_member
+
+
+class Watcher:
+    """Give it every change in turn. It holds a job back while more of its pods may follow from the same decision."""
+
+    def __init__(self) -> None:
+        self._open: dict[str, Binding] = {}
+
+    def advance(
+        self,
+        before: Cluster,
+        after: Cluster,
+        nodes: Collection[str],
+        jobs: Mapping[str, Workload | None],
+        now: float,
+        continuous: bool = True,
+    ) -> list[Binding]:
+        """`nodes` and `jobs` are those that changed. Gives the bindings that are now whole."""
+        arrivals: defaultdict[str, list[Pod]] = defaultdict(list)
+        for pod in _newly_bound(before, after, nodes):
+            arrivals[pod.job].append(pod)
+        for key, pods in arrivals.items():
+            if workload := jobs.get(key):
+                binding = self._open.setdefault(key, Binding(before, after, workload, [], now))
+                binding.workload, binding.pods, binding.at = workload, binding.pods + pods, now
+
+        arrived = arrivals.keys() & self._open.keys()
+        deciding = [binding for key, binding in self._open.items() if key in arrived or binding.short_of_gang]
+        if not continuous:
+            for binding in self._open.values():
+                binding.doubt = STALE()
+        elif arrived and len(deciding) > 1:
+            for binding in deciding:
+                binding.doubt = binding.doubt or TOGETHER()
+
+        whole = []
+        for key, binding in list(self._open.items()):
+            may_grow = binding.workload.group and binding.workload.pending and (key in arrived or not arrived)
+            if (binding.short_of_gang or may_grow) and now - binding.at < PATIENCE:
+                continue
+            del self._open[key]
+            if binding.short_of_gang:
+                binding.doubt = binding.doubt or UNFINISHED()
+            if any(pod.spec.npus for pod in binding.pods):
+                whole.append(binding)
+        return whole
+
+
+def _newly_bound(before: Cluster, after: Cluster, nodes: Collection[str]) -> Iterator[Pod]:
+    for name in sorted(nodes):
+        if node := after.nodes.get(name):
+            # A pod that is made again keeps its name.
+            known = {(pod.key, pod.created_at) for pod in before.nodes[name].pods} if name in before.nodes else set()
+            yield from (pod for pod in node.live_pods if (pod.key, pod.created_at) not in known)

@@ -1,0 +1,182 @@
+"""Whether a plan made on the state just before agrees with what the real scheduler then did."""
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Sequence
+from enum import StrEnum
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from allocator.engine import plan
+from allocator.kube.caveats import SAMPLED
+from allocator.model.cluster import Cluster
+from allocator.model.fabric import domains_of
+from allocator.model.job import Job
+from allocator.model.node import Node
+from allocator.model.plan import Plan, Score, Verdict
+from allocator.model.pod import Pod
+from allocator.model.reason import Code, Reason
+from allocator.model.view import ChipState, view_of
+from allocator.model.words import gettext_noop as _
+from allocator.schedulers.hami.explain import BY_CHANCE
+from allocator.schedulers.routing import policy_for
+from allocator.whatif.bindings import Binding
+
+AS_PLANNED = Code("check-same", _("The scheduler chose the planned nodes and chips."))
+TIED_NODES = Code("check-tied-nodes", _("The scheduler broke a tie between nodes the other way."))
+TIED_CHIPS = Code("check-tied-chips", _("The scheduler took other chips, which were as good."))
+TIED_DOMAINS = Code("check-tied-domains", _("The scheduler laid the job out alike, in other parts of the fabric."))
+IN_SAMPLE = Code("check-sampled", _("The scheduler scores only a sample of the nodes, and chose among those that fit."))
+OTHER_NODES = Code("check-other-nodes", _("The scheduler chose other nodes than the plan."))
+OTHER_CHIPS = Code("check-other-chips", _("The scheduler chose the planned nodes, but other chips or slices."))
+NOT_PLANNED = Code("check-not-planned", _("The scheduler placed the job, and the plan said: {said}"))
+MOVING = Code("check-moving", _("The cluster changed in the same moment, and the choice fits the newer state."))
+
+
+class Outcome(StrEnum):
+    SAME = "same"
+    EQUAL = "equal"
+    DIFFERENT = "different"
+    NOT_COMPARABLE = "not-comparable"
+
+
+class Seat(Struct, frozen=True, order=True):
+    """Where one pod with NPUs is."""
+
+    node: str
+    chips: tuple[int, ...] = ()  # none where the kubelet picks them
+    template: str = ""
+
+
+class Comparison(Struct, frozen=True):
+    scheduler: str
+    policy: str
+    outcome: Outcome
+    why: Reason
+    real: tuple[Seat, ...]
+    planned: tuple[Seat, ...] = ()
+
+
+def seats_of(pods: Iterable[Pod]) -> tuple[Seat, ...]:
+    return tuple(sorted(_seat(pod) for pod in pods if pod.spec.npus))
+
+
+def check(binding: Binding) -> Comparison:
+    job, pods = binding.job, binding.pods
+    if binding.doubt:
+        policy = policy_for(binding.before, job)
+        return Comparison(policy.scheduler, policy.name, Outcome.NOT_COMPARABLE, binding.doubt, seats_of(pods))
+    found = compare(binding.before, job, pods)
+    if found.outcome is Outcome.DIFFERENT:
+        # A job often starts the moment that another ends, and the two events come in one batch.
+        newer = binding.after.without_pods([pod for pod in pods if pod.node in binding.after.nodes])
+        if compare(newer, job, pods).outcome in (Outcome.SAME, Outcome.EQUAL):
+            return replace(found, outcome=Outcome.NOT_COMPARABLE, why=MOVING())
+    return found
+
+
+def compare(cluster: Cluster, job: Job, pods: Sequence[Pod]) -> Comparison:
+    """`pods` are the job's as the scheduler bound them, and `cluster` does not have them bound yet."""
+    ours, real = plan(cluster, job), seats_of(pods)
+    planned = seats_of(placement.pod for placement in ours.placements)
+    return Comparison(ours.scheduler, ours.policy, *_judge(ours, planned, real), real, planned)
+
+
+def witnesses(cluster: Cluster, job: Job, found: Comparison) -> list[str]:
+    """Few nodes on which the plan still comes out as it did: those chosen, or their part of the fabric, or all."""
+    chosen = {seat.node for seat in (*found.real, *found.planned)} & cluster.nodes.keys()
+    near = {domain for name in chosen for domain in domains_of(cluster.nodes[name], cluster.settings)}
+    around = (name for name, node in cluster.nodes.items() if near.intersection(domains_of(node, cluster.settings)))
+    for names in (chosen, chosen.union(around) if near else chosen):
+        part = replace(cluster, nodes={name: cluster.nodes[name] for name in sorted(names)})
+        if seats_of(placement.pod for placement in plan(part, job).placements) == found.planned:
+            return sorted(names)
+    return [name for name, node in cluster.nodes.items() if node.hardware]
+
+
+def _seat(pod: Pod) -> Seat:
+    chips = pod.assigned or [claim.chip for claim in pod.claims]
+    return Seat(pod.node or "", tuple(sorted(chips)), next((c.template for c in pod.claims if c.template), ""))
+
+
+def _judge(ours: Plan, planned: Sequence[Seat], real: Sequence[Seat]) -> tuple[Outcome, Reason]:
+    if ours.verdict is Verdict.UNSUPPORTED:
+        return Outcome.NOT_COMPARABLE, ours.summary
+    if len(planned) != len(real):
+        return Outcome.DIFFERENT, NOT_PLANNED(said=ours.summary)
+    if _nodes(planned) == _nodes(real):
+        if planned == real or not _both_name_chips(planned, real):
+            return Outcome.SAME, AS_PLANNED()
+        if _as_good(ours, planned, real):
+            return Outcome.EQUAL, TIED_CHIPS()
+    if all(isinstance(ours.nodes.get(seat.node), Score) for seat in real):
+        if _is_tie(ours, real):
+            return Outcome.EQUAL, TIED_NODES()
+        if _nodes(planned) != _nodes(real) and any(warning.code == SAMPLED.name for warning in ours.warnings):
+            return Outcome.EQUAL, IN_SAMPLE()
+        if _nodes(planned) != _nodes(real) and policy_for(ours.before, ours.job).lays_out:
+            if _layout(ours, planned) == _layout(ours, real):
+                return Outcome.EQUAL, TIED_DOMAINS()
+    return Outcome.DIFFERENT, OTHER_CHIPS() if _nodes(planned) == _nodes(real) else OTHER_NODES()
+
+
+def _nodes(seats: Iterable[Seat]) -> Counter[str]:
+    return Counter(seat.node for seat in seats)
+
+
+def _both_name_chips(planned: Sequence[Seat], real: Sequence[Seat]) -> bool:
+    return any(seat.chips for seat in planned) and any(seat.chips for seat in real)
+
+
+def _is_tie(ours: Plan, real: Sequence[Seat]) -> bool:
+    """Ties go to the lowest name. So give the scheduler's nodes the lowest names, and see whether the plan follows."""
+    cluster = ours.before
+    names = {f" {place:05}": name for place, (name, _pods) in enumerate(_nodes(real).most_common())}
+    first = {alias: replace(cluster.nodes[name], name=alias) for alias, name in names.items()}
+    rest = {name: node for name, node in cluster.nodes.items() if name not in _nodes(real)}
+    again = plan(replace(cluster, nodes=first | rest), ours.job)
+    seats = seats_of(placement.pod for placement in again.placements)
+    seats = tuple(sorted(replace(seat, node=names.get(seat.node, seat.node)) for seat in seats))
+    return _nodes(seats) == _nodes(real) and (not _both_name_chips(seats, real) or _as_good(ours, seats, real))
+
+
+def _as_good(ours: Plan, planned: Sequence[Seat], real: Sequence[Seat]) -> bool:
+    """The same nodes, and on each, chips that differ from the planned ones in nothing but their numbers."""
+    by_chance = any(why.code in BY_CHANCE for placement in ours.placements for why in placement.why)
+    # Chips are kept together container by container, and a seat does not say whose each one is.
+    grouped = not by_chance or all(len({c.container for c in one.pod.claims}) <= 1 for one in ours.placements)
+
+    def looks(seats: Sequence[Seat]) -> Counter[Hashable]:
+        return Counter(_look(ours.before.nodes[seat.node], seat, by_chance, grouped) for seat in seats)
+
+    return looks(planned) == looks(real)
+
+
+def _look(node: Node, seat: Seat, by_chance: bool, grouped: bool) -> Hashable:
+    """For each ring or module that a pod touches: how much of it was free, and what was on the chips that it took."""
+    chips = view_of(node).chips
+    networks = {device.index: device.network for device in node.hami.devices} if node.hami else {}
+    free = Counter(chip.group for chip in chips if chip.state is ChipState.FREE)
+    taken: defaultdict[tuple[int | None, ...], Counter[Hashable]] = defaultdict(Counter)
+    for chip in chips:
+        load = (
+            chip.state is ChipState.HELD if by_chance else (chip.state, sum(piece.share or 0 for piece in chip.slices))
+        )
+        group = (None if node.hami else free[chip.group], chip.group, networks.get(chip.id)) if grouped else (None,)
+        for _each in range(seat.chips.count(chip.id)):
+            taken[group][load] += 1
+    groups = Counter((key[0], frozenset(loads.items())) for key, loads in taken.items())
+    return seat.node, seat.template, len(seat.chips), frozenset(groups.items())
+
+
+def _layout(ours: Plan, seats: Sequence[Seat]) -> Counter[Hashable]:
+    """How many pods each domain of the fabric got, and how many nodes it had to offer."""
+    cluster = ours.before
+    offered = Counter(
+        domain
+        for name, answer in ours.nodes.items()
+        if isinstance(answer, Score)
+        for domain in domains_of(cluster.nodes[name], cluster.settings)
+    )
+    used = Counter(domain for seat in seats for domain in domains_of(cluster.nodes[seat.node], cluster.settings))
+    return Counter((domain.kind, pods, offered[domain]) for domain, pods in used.items())

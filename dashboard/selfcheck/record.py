@@ -1,0 +1,56 @@
+"""The sync hook that compares each binding with a plan."""
+
+from collections import defaultdict
+from datetime import UTC, datetime
+from time import time
+
+import msgspec
+
+from allocator.whatif.bindings import Binding, Watcher
+from allocator.whatif.selfcheck import Outcome, check, witnesses
+from dashboard.models import Cluster, Source
+from dashboard.selfcheck.cases import gather
+from dashboard.selfcheck.models import Check
+from dashboard.snapshots.store import pack
+from dashboard.sync.changes import Change
+from dashboard.sync.rows import Write
+
+# By cluster. After a failed commit the next batch is not continuous, which puts in doubt whatever a watcher holds.
+_watchers: defaultdict[int, Watcher] = defaultdict(Watcher)
+
+
+def record(row: Cluster, change: Change) -> Write | None:
+    # A dump shows no binding as it happens, and the demo's are made by the planner itself.
+    if row.source != Source.LIVE or row.synced_at is None:
+        return None
+    watcher = _watchers[row.pk]
+    bindings = watcher.advance(change.before, change.after, change.nodes, change.jobs, time(), change.continuous)
+    judged = [(binding, *_judge(row, binding)) for binding in bindings]
+
+    def write() -> None:
+        # The batch's own objects are stored by now, and a pod may have come and been bound within it.
+        for binding, found, nodes in judged:
+            if nodes is not None and (objects := gather(row, binding, nodes)):
+                found.evidence = pack(objects)
+        Check.objects.bulk_create(found for _binding, found, _nodes in judged)
+
+    return write if judged else None
+
+
+def _judge(row: Cluster, binding: Binding) -> tuple[Check, list[str] | None]:
+    """The row, and for a difference the nodes that show it."""
+    result = check(binding)
+    found = Check(
+        cluster_id=row.pk,
+        at=datetime.fromtimestamp(binding.at, UTC),
+        job=binding.workload.key,
+        scheduler=result.scheduler,
+        policy=result.policy,
+        outcome=result.outcome.value,
+        why=result.why.as_dict(),
+        pods=len(result.real),
+    )
+    if result.outcome is not Outcome.DIFFERENT:
+        return found, None
+    found.real, found.planned = msgspec.to_builtins((result.real, result.planned))
+    return found, witnesses(binding.before, binding.job, result)
