@@ -59,6 +59,8 @@ INSTALLED_APPS = [
             "dashboard.analysis",
             "dashboard.history",
             "dashboard.snapshots",
+            "dashboard.selfcheck",
+            "dashboard.utilisation",
             "dashboard.vnpu",
             "planner",
             "planner.replay",

@@ -14,6 +14,8 @@ urlpatterns = [
     # One sign-in page, so that the admin's own cannot be used to get round the rate limit.
     path("admin/login/", sign_in_to_admin),
     path("admin/", admin.site.urls),
+    path("", include("dashboard.selfcheck.urls")),
+    path("", include("dashboard.utilisation.urls")),
 ]
 for prefix, module in [
     ("api/v1/", "planner.api.urls"),

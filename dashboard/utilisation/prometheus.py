@@ -1,0 +1,151 @@
+"""Questions to Prometheus about npu-exporter's metrics. Whatever goes wrong is an `Unknown` that says what."""
+
+import json
+import math
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from http import HTTPStatus
+
+import msgspec
+import urllib3
+from django.utils.translation import gettext as _
+from msgspec import Struct
+
+from dashboard.utilisation.models import Prometheus
+
+PREFIX = "npu_chip_info_"
+FRESH = 180  # seconds. The exporter stamps its samples itself, and refreshes memory only once a minute.
+TIMEOUT = 8
+# The first metric of each that a chip reports. The 310 and 310P have no HBM.
+MEASURES = {
+    "cores": ("utilization",),
+    "memory_mb": ("hbm_used_memory", "used_memory"),
+    "memory_total_mb": ("hbm_total_memory", "total_memory"),
+    "temperature": ("temperature",),
+    "power": ("power",),
+}
+
+
+class Unknown(Exception):
+    """Why there are no figures, in the reader's language."""
+
+
+class Series(Struct):
+    metric: dict[str, str]
+    value: tuple[float, str] | None = None
+    values: list[tuple[float, str]] = []
+
+
+class Result(Struct):
+    result: list[Series] = []
+
+
+class Answer(Struct):
+    status: str
+    data: Result = msgspec.field(default_factory=Result)
+    error: str = ""
+
+
+class Reading(Struct):
+    """None is unknown."""
+
+    cores: float | None = None  # percent
+    memory_mb: float | None = None
+    memory_total_mb: float | None = None
+    temperature: float | None = None
+    power: float | None = None
+
+
+def readings(source: Prometheus, names: Iterable[str]) -> tuple[dict[int, Reading], float]:
+    """By chip, on the node that goes by any of these names; and the time of the newest sample."""
+    metrics = "|".join(name for names in MEASURES.values() for name in names)
+    host = json.dumps(f"({'|'.join(map(re.escape, names))})(:[0-9]+)?")
+    selector = _selector(source, f'__name__=~"{PREFIX}({metrics})"', f"{source.node_label}=~{host}")
+    # A chip's series ends and another begins whenever its pod changes, so the newest sample decides.
+    found = sorted((one for one in _ask(source, f"{selector}[{FRESH}s]") if one.values), key=lambda one: one.values[-1])
+    latest: defaultdict[int, dict[str, float | None]] = defaultdict(dict)
+    for series in found:
+        if (chip := _chip(series)) is not None:
+            latest[chip][series.metric.get("__name__", "").removeprefix(PREFIX)] = _number(series.values[-1])
+    if not latest:
+        raise _nothing_fresh(source)
+    return {chip: _reading(values) for chip, values in latest.items()}, found[-1].values[-1][0]
+
+
+def peaks(source: Prometheus, seconds: int) -> dict[tuple[str, int], float]:
+    """The highest use of the AI cores over this long, by host and chip, for chips that were reported all along."""
+    series, by = PREFIX + "utilization" + _selector(source, f'{source.node_label}!=""'), f"({source.node_label}, id)"
+    # Sampled at each step, a chip counts only where it has a fresh and valid figure.
+    reported = f"count by {by} (last_over_time({series}[{FRESH}s]) >= 0)"
+    steps = 12
+    query = (
+        f"max by {by} (max_over_time({series}[{seconds}s])) and {reported} "
+        f"and count_over_time(({reported})[{seconds}s:{seconds // steps}s]) >= {steps}"
+    )
+    found = {
+        (re.sub(r":[0-9]+\Z", "", one.metric.get(source.node_label, "")), chip): peak
+        for one in _ask(source, query)
+        if (chip := _chip(one)) is not None and one.value and (peak := _number(one.value)) is not None
+    }
+    if found:
+        return found
+    if _ask(source, f"count({reported})"):
+        raise Unknown(_("Prometheus does not have figures for all of this time yet. Choose a shorter one."))
+    raise _nothing_fresh(source)
+
+
+def _selector(source: Prometheus, *matchers: str) -> str:
+    label, _equals, value = source.only.partition("=")
+    return "{" + ",".join([*matchers, *([f"{label}={json.dumps(value, ensure_ascii=False)}"] if label else [])]) + "}"
+
+
+def _ask(source: Prometheus, query: str) -> list[Series]:
+    headers = {"Accept-Encoding": "gzip"} | ({"Authorization": source.authorization} if source.authorization else {})
+    try:
+        response = urllib3.request(
+            "GET",
+            f"{source.address.rstrip('/')}/api/v1/query",
+            fields={"query": query, "timeout": f"{TIMEOUT}s"},
+            headers=headers,
+            timeout=TIMEOUT,
+            retries=False,
+        )
+    except urllib3.exceptions.HTTPError:
+        raise Unknown(_("Prometheus cannot be reached, or did not answer in time.")) from None
+    try:
+        answer = msgspec.json.decode(response.data, type=Answer)
+    except msgspec.DecodeError:
+        if response.status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
+            raise Unknown(_("Prometheus refuses the Authorization header, or wants one.")) from None
+        raise Unknown(_("The address answers with HTTP %d, but not as Prometheus does.") % response.status) from None
+    if answer.status != "success":
+        raise Unknown(_("Prometheus could not answer: %s") % answer.error[:300])
+    return answer.data.result
+
+
+def _nothing_fresh(source: Prometheus) -> Unknown:
+    unlabelled = PREFIX + "utilization" + _selector(source, f'{source.node_label}=""')
+    if _ask(source, f"count({unlabelled})"):
+        message = _("npu-exporter's series have no label “%(label)s”. The scrape must add one that names the node.")
+        return Unknown(message % {"label": source.node_label})
+    return Unknown(_("Prometheus has no figures from npu-exporter for the last %d minutes.") % (FRESH // 60))
+
+
+def _chip(series: Series) -> int | None:
+    text = series.metric.get("id", "")
+    return int(text) if re.fullmatch("[0-9]{1,4}", text) else None
+
+
+def _number(sample: tuple[float, str]) -> float | None:
+    """The exporter writes -1 for what it could not read."""
+    value = float(sample[1])
+    return value if math.isfinite(value) and value >= 0 else None
+
+
+def _reading(values: dict[str, float | None]) -> Reading:
+    if not values.get("hbm_total_memory"):
+        values = {name: value for name, value in values.items() if not name.startswith("hbm_")}
+    return Reading(
+        **{field: next((values[n] for n in names if n in values), None) for field, names in MEASURES.items()}
+    )
