@@ -2,10 +2,12 @@ from django.conf import settings
 from django.contrib import admin
 from django.urls import include, path
 
+from dashboard import errors
 from dashboard.access.views import sign_in_to_admin
 from dashboard.monitoring.metrics import Metrics
 
 admin.site.site_header = admin.site.site_title = "Ringside"
+handler400, handler404, handler500 = errors.bad_request, errors.not_found, errors.server_error
 
 urlpatterns = [
     path("", include("dashboard.access.urls")),

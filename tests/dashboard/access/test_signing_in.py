@@ -6,28 +6,24 @@ from django.contrib.auth import get_user
 from django.core.cache import caches
 from django.core.management import call_command
 from django.test import Client
-from django.urls import URLResolver, get_resolver
 
 from dashboard.access.limits import Limit
 from dashboard.access.links import sign_in_path
+from tests.routes import routes
 
 pytestmark = pytest.mark.django_db
 OPEN = {"login", "logout", "oidc", "oidc-callback", "set_language"}
 
 
-def routes(patterns, prefix="/"):
-    for pattern in patterns:
-        path = re.sub(r"<uuid:\w+>", str(uuid.UUID(int=1)), prefix + str(pattern.pattern))
-        path = re.sub(r"<[\w:]+>", "1", path)
-        if isinstance(pattern, URLResolver):
-            yield from routes(pattern.url_patterns, path)
-        elif pattern.name not in OPEN and "(?P" not in path:
-            yield path
+def closed_paths():
+    for route, name in routes():
+        if name not in OPEN and "(?P" not in route:
+            yield re.sub(r"<[\w:]+>", "1", re.sub(r"<uuid:\w+>", str(uuid.UUID(int=1)), route))
 
 
 @pytest.mark.parametrize("method", ["GET", "POST"])
 def test_every_route_needs_a_user(client, method):
-    paths = list(routes(get_resolver().url_patterns))
+    paths = list(closed_paths())
     assert len(paths) > 30
     for path in paths:
         answer = client.generic(method, path)
@@ -109,3 +105,8 @@ def test_the_switch_overrides_the_browsers_language(client):
     assert language() == "zh-hans"
     assert client.post("/accounts/language/", {"language": "en", "next": "/accounts/login/"}).url == "/accounts/login/"
     assert language() == "en"
+
+
+def test_a_host_that_is_not_allowed_names_the_setting(client):
+    answer = client.get("/accounts/login/", headers={"Host": "ops.example.com"})
+    assert (answer.status_code, "RINGSIDE_ALLOWED_HOSTS" in answer.text) == (400, True)

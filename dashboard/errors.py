@@ -1,0 +1,40 @@
+"""Requests that no view answers: a page for people, and JSON under the REST API."""
+
+from django.conf import settings
+from django.core.exceptions import DisallowedHost, RequestDataTooBig
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.template.loader import render_to_string
+from django.utils.translation import gettext as _
+from django.views.defaults import page_not_found
+
+
+def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
+    if isinstance(exception, DisallowedHost):
+        why = _("Ringside does not answer to this host name. Name it in RINGSIDE_URL or RINGSIDE_ALLOWED_HOSTS.")
+    elif isinstance(exception, RequestDataTooBig):
+        why = _("The request is larger than %(size)s MB. A manifest may have 2 MB.")
+        why %= {"size": settings.DATA_UPLOAD_MAX_MEMORY_SIZE >> 20}
+    else:
+        why = _("The request cannot be read.")
+    return _bare(request, why, 400)
+
+
+def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
+    if _is_api(request):
+        return _bare(request, _("There is no such route. The API's docs/ lists them."), 404)
+    return page_not_found(request, exception)
+
+
+def server_error(request: HttpRequest) -> HttpResponse:
+    return _bare(request, _("Ringside could not answer. Try again; the server's log has the cause."), 500)
+
+
+def _is_api(request: HttpRequest) -> bool:
+    return request.path_info.startswith("/api/")
+
+
+def _bare(request: HttpRequest, why: str, status: int) -> HttpResponse:
+    """Without the page frame, which needs a session and a database that may be what failed."""
+    if _is_api(request):
+        return JsonResponse({"detail": why}, status=status)
+    return HttpResponse(render_to_string("error.html", {"why": why}), status=status)

@@ -1,0 +1,60 @@
+"""Schemathesis sends what our schema allows, and what it does not, and holds the answers to the schema."""
+
+import pytest
+import schemathesis
+from django.core.management import call_command
+from django.core.signals import request_finished, request_started
+from django.db import close_old_connections
+from drf_spectacular.generators import SchemaGenerator
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+from schemathesis import GenerationMode
+from schemathesis.checks import CHECKS, load_all_checks
+
+from dashboard.access.models import Token
+from dashboard.access.roles import Role
+from dashboard.wsgi import application
+
+load_all_checks()
+WANTED = CHECKS.get_by_names(
+    ["not_a_server_error", "status_code_conformance", "content_type_conformance", "response_schema_conformance"]
+)
+SCHEMA = schemathesis.openapi.from_dict(SchemaGenerator().get_schema(public=True))
+OPERATIONS = [found.ok() for found in SCHEMA.get_all_operations()]
+EXISTING = {"cluster": "prod", "node": "ring.example"}
+
+
+def test_the_schema_is_valid_and_has_no_gaps(tmp_path):
+    call_command("spectacular", "--validate", "--fail-on-warn", "--file", tmp_path / "schema")
+    lists = ["nodes", "chips", "jobs", "faults", "findings", "capacity", "history", "plans"]
+    routes = {"clusters/", "plans/{id}/", "vnpu-templates/", *(f"clusters/{{cluster}}/{rows}/" for rows in lists)}
+    assert routes <= {operation.path.removeprefix("/api/v1/") for operation in OPERATIONS}
+
+
+@pytest.fixture
+def headers(prod, admin):
+    """As with Django's test client, a request must not close the connection that holds the test's transaction."""
+    for signal in (request_started, request_finished):
+        signal.disconnect(close_old_connections)
+    yield {"Authorization": f"Token {Token.issue(admin, Role.ADMIN)}", "Accept-Encoding": "identity"}
+    for signal in (request_started, request_finished):
+        signal.connect(close_old_connections)
+
+
+@pytest.mark.parametrize("operation", OPERATIONS, ids=lambda operation: operation.label)
+def test_no_request_breaks_it(operation, headers):
+    def check(case):
+        case.validate_response(case.call(app=application, headers=headers), checks=WANTED)
+
+    existing = {name: value for name, value in EXISTING.items() if f"{{{name}}}" in operation.path}
+
+    @settings(max_examples=30, suppress_health_check=list(HealthCheck))
+    @given(st.one_of(operation.as_strategy(generation_mode=mode) for mode in GenerationMode), st.integers(0, 4))
+    def fuzz(case, mostly):
+        if mostly and existing:
+            case.path_parameters = {**case.path_parameters, **existing}
+        check(case)
+
+    fuzz()
+    if operation.method == "get" and operation.path.count("{") == len(existing):
+        check(operation.Case(path_parameters=existing))  # with no filter, so that there are rows to check
