@@ -8,5 +8,6 @@ from allocator.readers.jobs import read_jobs
 from allocator.schedulers.mindcluster.reschedule import evictions
 from allocator.whatif.capacity import capacity
 from allocator.whatif.changes import apply
+from allocator.whatif.remedies import remedies
 
-__all__ = ["InputError", "apply", "capacity", "evictions", "findings", "plan", "read_cluster", "read_jobs"]
+__all__ = ["InputError", "apply", "capacity", "evictions", "findings", "plan", "read_cluster", "read_jobs", "remedies"]

@@ -37,7 +37,9 @@ OVERBOOKED = Code(
     _("holds more than it has"),
     Cause.BROKEN,
 )
-TOO_MANY_PODS = Code("pod-limit", _("The limit of {limit} pods is reached."), _("pod limit reached"), Cause.BUSY)
+TOO_MANY_PODS = Code(
+    "pod-limit", _("The limit of {limit:# pod|# pods} is reached."), _("pod limit reached"), Cause.BUSY
+)
 PORT_TAKEN = Code("host-port-taken", _("Host port {port} is taken."), _("host port taken"), Cause.BUSY)
 TOO_SMALL = Code(
     "node-too-small",

@@ -16,9 +16,9 @@ FITS_CHIPS = Code("fits-chips", _("Fits: the pod goes to {node}, on {count:chip|
 FITS_SLICE = Code("fits-slice", _("Fits: the pod goes to {node}, as a {template} slice of chip {chips}."))
 FITS_SHARE = Code("fits-share", _("Fits: the pod goes to {node}, with a share of {count:chip|chips} {chips}."))
 FITS_NODE = Code("fits-node", _("Fits: the pod goes to {node}, where the kubelet picks its devices."))
-FITS_TOGETHER = Code("fits-together", _("Fits: all {pods} pods go to {node}."))
-FITS_ALL = Code("fits-all", _("Fits: all {pods} pods start, on {nodes} nodes."))
-FITS_PART = Code("fits-part", _("Starts in part: {placed} of {pods} pods get a place, and then {why:clause}."))
+FITS_TOGETHER = Code("fits-together", _("Fits: its {pods} pods go to {node}."))
+FITS_ALL = Code("fits-all", _("Fits: its {pods} pods start, on {nodes} nodes."))
+FITS_PART = Code("fits-part", _("Starts in part, with {placed} of its {pods} pods: {why:clause}."))
 NO_FIT = Code("does-not-fit", _("Does not fit: {why:clause}."))
 NO_GANG = Code(
     "gang-does-not-fit",
@@ -59,7 +59,8 @@ def explain_blocker(cluster: Cluster, attempt: Attempt) -> tuple[Reason | None, 
             return (NEAR_MISSES if count > 1 else NEAR_MISS)(node=name, others=count - 1, why=reason), False
     name, reason, count = _commonest(attempt.refusals)
     if reason.code == filters.NOT_OFFERED.name:
-        return _not_offered(cluster, reason.params["resource"]), True
+        guess = meant_resource(cluster, reason.params["resource"])
+        return MISSPELT(guess=guess, **reason.params) if guess else NOBODY_OFFERS(**reason.params), True
     gate = filters.gate(role, policy.counts)
     if name not in attempt.near_misses and not gate(cluster.nodes[name]):
         nodes = [node for node in cluster.nodes.values() if not gate(node)]
@@ -81,12 +82,14 @@ def _commonest(refusals: Mapping[str, Reason]) -> tuple[str, Reason, int]:
     return *examples[code], counts[code]
 
 
-def _not_offered(cluster: Cluster, resource: str) -> Reason:
-    offered = {name.lower(): name for node in cluster.nodes.values() for name in node.allocatable.npus}
-    guesses = get_close_matches(resource.lower(), offered, n=1, cutoff=0.8)
-    if guesses and offered[guesses[0]] != resource:
-        return MISSPELT(resource=resource, guess=offered[guesses[0]])
-    return NOBODY_OFFERS(resource=resource)
+def meant_resource(cluster: Cluster, resource: str) -> str | None:
+    """What the cluster offers under nearly this name. A vNPU's name is no misspelling of its chip's."""
+    offered = {name for node in cluster.nodes.values() for name in node.capacity.npus}
+    if resource in offered:
+        return None
+    tails = {name.partition("/")[2].lower(): name for name in sorted(offered) if not resource.startswith(f"{name}-")}
+    guesses = get_close_matches(resource.partition("/")[2].lower(), tails, n=1, cutoff=0.8)
+    return tails[guesses[0]] if guesses else None
 
 
 def summarise(job: Job, attempt: Attempt, why: Reason | None, beforehand: bool) -> Reason:

@@ -65,9 +65,10 @@ class ByCard(ChipRule):
     def validate(self, job: Job) -> Reason | None:
         return _check_duo(job) if self.card_size == 2 else None
 
+    def refuse(self, node: Node, size: int) -> Reason | None:
+        return CARD_TOO_SMALL(chips=self.card_size, size=size) if size > self.card_size else None
+
     def pick(self, size: int, usable: Mask, stock: Stock) -> Pick | Reason:
-        if size > self.card_size:
-            return CARD_TOO_SMALL(chips=self.card_size, size=size)
         cards = runs(usable, self.card_size)
         left = {place: card.bit_count() - size for place, card in enumerate(cards) if card.bit_count() >= size}
         if not left:
@@ -88,7 +89,7 @@ class DuoByChip(ChipRule):
     def validate(self, job: Job) -> Reason | None:
         return _check_duo(job)
 
-    def refuse(self, node: Node) -> Reason | None:
+    def refuse(self, node: Node, size: int) -> Reason | None:
         return None if node.mindcluster.duo else NOT_DUO()
 
     def pick(self, size: int, usable: Mask, stock: Stock) -> Pick | Reason:

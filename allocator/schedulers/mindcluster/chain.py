@@ -38,8 +38,8 @@ class ChipRule(ABC):
         """Why the job is refused, other than for its pods' sizes."""
         return None
 
-    def refuse(self, node: Node) -> Reason | None:
-        """Why the node is of the wrong kind. Few rules look."""
+    def refuse(self, node: Node, size: int) -> Reason | None:
+        """Why the node could not take such a pod even if it were empty. Few rules look."""
         return None
 
     @abstractmethod
@@ -81,8 +81,8 @@ class Fabric(ABC):
     def lay_out(self, eligible: Sequence[Node], cluster: Cluster) -> Sequence[Seat | None] | Reason:
         """A seat for each NPU pod in the manifest's order (None: it lands anywhere), or why the job waits."""
 
-    def copies(self, eligible: Sequence[Node], cluster: Cluster) -> int | None:
-        """What laying the job out again and again would give, if each of these nodes takes one pod, found quickly."""
+    def copies(self, eligible: Sequence[Node], rooms: Sequence[int], cluster: Cluster) -> int | None:
+        """What laying the job out again and again would give, if each node takes the pods in `rooms`, found quickly."""
         return None
 
     def warnings(self, placements: Sequence[Placement]) -> Iterable[Reason]:

@@ -22,7 +22,7 @@ from allocator.schedulers.mindcluster.chain import ChipRule, Fabric, Pick, Seat
 from allocator.schedulers.mindcluster.homeward import homeward
 from allocator.schedulers.mindcluster.stock import Stock, stock_of
 
-BAD_SIZE = Code("bad-pod-size", _("A pod asks for {size} chips, and the policy {policy} allows {sizes}."))
+BAD_SIZE = Code("bad-pod-size", _("A pod asks for {size:# chip|# chips}, and the policy {policy} allows {sizes}."))
 TOO_FEW = Code(
     "too-few-chips",
     _("The pod needs {size:# chip|# chips}, and {free:# is|# are} free."),
@@ -44,8 +44,8 @@ TOO_MANY = Code(
 UNSTABLE = Code(
     "node-unstable",
     _(
-        "Kubernetes counts {idle} idle against {free} on the free list, and the scheduler shuts such a node. "
-        "This happens when a chip fails under a running pod."
+        "Kubernetes counts {idle} idle against {free} on the free list, as when a chip fails under a running pod, "
+        "and the scheduler shuts such a node."
     ),
     _("chip counts disagree"),
     Cause.BROKEN,
@@ -110,7 +110,8 @@ class WholeChips(MindCluster):
         stock = stock_of(node, self.resource, self.settings)
         if stock is None:
             return NO_LIST()
-        offer = self.rule.refuse(node) or self._offer(self.size_of(role), stock)
+        size = self.size_of(role)
+        offer = self.rule.refuse(node, size) or self._offer(size, stock)
         if self.fabric and isinstance(offer, Offer):
             return self.fabric.refuse(node, role, stock) or offer
         return offer
@@ -125,18 +126,14 @@ class WholeChips(MindCluster):
         stock = stock_of(node, self.resource, self.settings)
         return self._room(self.size_of(role), stock) if stock else 0
 
-    def copies(self, eligible: Sequence[Node], cluster: Cluster) -> int | None:
-        return self.fabric.copies(eligible, cluster) if self.fabric else None
+    def copies(self, eligible: Sequence[Node], rooms: Sequence[int], cluster: Cluster) -> int | None:
+        return self.fabric.copies(eligible, rooms, cluster) if self.fabric else None
 
     def favour(self, member: Member, ranked: Sequence[tuple[Rank, str]]) -> Mapping[str, tuple[str, float]]:
+        if self.fabric is None:
+            return homeward(self.job, member, self.settings)
         seat = self._seat(member)
-        return (
-            {seat.node: (PLANNED.name, PLANNED_POINTS)}
-            if seat
-            else {}
-            if self.fabric
-            else homeward(self.job, member, self.settings)
-        )
+        return {seat.node: (PLANNED.name, PLANNED_POINTS)} if seat else {}
 
     def assign(self, node: Node, member: Member, rivals: int) -> Grant:
         stock = stock_of(node, self.resource, self.settings)
@@ -159,10 +156,15 @@ class WholeChips(MindCluster):
     def shortage(self, role: Role, nodes: Sequence[Node], reason: Reason) -> Reason | None:
         if reason.cause is not Cause.BUSY or not role.spec.npus:
             return None
-        stocks = (stock_of(node, self.resource, self.settings) for node in nodes)
-        free = [stock.free.bit_count() for stock in stocks if stock]
-        fitting = sum(isinstance(self.judge(node, role), Offer) for node in nodes)
-        return chip_shortage(free, fitting, self.size_of(role), self.job.gang_request[self.resource], self.rule.limit)
+        size, free, fitting = self.size_of(role), [], 0
+        for node in nodes:
+            stock, answer = stock_of(node, self.resource, self.settings), self.judge(node, role)
+            if stock and (isinstance(answer, Offer) or answer.cause is Cause.BUSY):
+                if isinstance(answer, Reason) and isinstance(self._offer(size, stock), Offer):
+                    return None  # it has the chips, and the fabric policy refuses it
+                free.append(stock.free.bit_count())
+                fitting += isinstance(answer, Offer)
+        return chip_shortage(free, fitting, size, self.job.gang_request[self.resource], self.rule.limit)
 
     def warnings(self, placements: Sequence[Placement]) -> Iterator[Reason]:
         yield from super().warnings(placements)

@@ -1,0 +1,159 @@
+"""Remedies that keep the job's size and loosen where it may go."""
+
+from collections.abc import Callable, Iterator
+from functools import partial, reduce
+from typing import Any
+
+from msgspec.structs import replace
+
+from allocator.kube.filters import untolerated
+from allocator.model.cluster import Cluster
+from allocator.model.job import Job
+from allocator.model.reason import Code, Reason
+from allocator.model.resources import ASCEND_950
+from allocator.model.spec import PodSpec, Taint, Toleration
+from allocator.model.words import gettext_noop as _
+from allocator.schedulers.mindcluster.base import whole_number
+from allocator.schedulers.mindcluster.choice import SOFT_SHARING
+from allocator.schedulers.mindcluster.soft import SHARE_POLICIES
+from allocator.whatif.offers import POLICY, SOFT_SHARE, offers
+from allocator.whatif.remedies.edits import Line, Variant, with_hints, with_roles, with_specs
+from allocator.whatif.remedies.remedy import fits, pruned
+
+DROP_SELECTOR = Code("remedy-drop-selector", _("Drop the selector {key}: {value}."))
+DROP_FIELD = Code("remedy-drop-field", _("Drop {field} from the manifest."))
+SET_FIELD = Code("remedy-set-field", _("Set {field} to {value} in the manifest."))
+TOLERATE = Code("remedy-tolerate", _("Tolerate the taint {taint}, if its owner agrees."))
+SMALLER_GANG = Code("remedy-smaller-gang", _("Let the job start with {gang:# pod|# pods}: set minAvailable to {gang}."))
+
+MOST_TAINTS = 8
+MB_A_PERCENT = 327  # of the smallest chip that can be shared, which has 32 GiB
+
+# A pod spec's field, its name in a manifest, and its value when it asks for nothing.
+SPEC_RULES: tuple[tuple[str, str, Any], ...] = (
+    ("node_affinity", "nodeAffinity", None),
+    ("pod_affinity", "podAffinity", ()),
+    ("pod_anti_affinity", "podAntiAffinity", ()),
+    ("host_ports", "hostPort", ()),
+)
+# A hint that the job sets, its name in a manifest, and a looser value. None or () drops it.
+HINT_RULES: tuple[tuple[str, str, Any], ...] = (
+    ("tor_affinity", "tor-affinity", "normal-schema"),
+    ("tor_affinity", "tor-affinity", None),
+    ("ub_memory", "huawei.com/schedule_ubmemory", None),
+    ("sub_healthy", "subHealthyStrategy", "ignore"),
+    ("strategy_310", "npu-310-strategy", "chip"),
+    ("distributed", "distributed", None),
+    ("duo", "duo", None),
+    ("vnpu_dvpp", "vnpu-dvpp", None),
+    ("vnpu_level", "vnpu-level", None),
+    ("min_available", "huawei.com/schedule_minAvailable", None),
+    ("use_chips", "hami.io/use-*-uuid", ()),
+    ("avoid_chips", "hami.io/no-use-*-uuid", ()),
+    ("device_policy", "hami.io/gpu-scheduler-policy", None),
+    ("scoring_weights", "hami.io/device-scoring-weights", None),
+    ("vnpu_mode", "huawei.com/vnpu-mode", None),
+)
+
+Edit = tuple[Reason, Callable[[Job], Job]]
+
+
+def relaxations(cluster: Cluster, job: Job, attempted: int) -> list[Line]:
+    lines = (*([edit] for edit in _placing(cluster, job)), *_hint_lines(cluster, job), _gang(job, attempted))
+    return [(_variant(job, [edit]) for edit in line) for line in lines]
+
+
+def all_relaxed(cluster: Cluster, job: Job) -> Line:
+    """Several rules may each rule out the nodes that the others allow."""
+
+    def works(edits: list[Edit]) -> bool:
+        return fits(cluster, _variant(job, edits).job)
+
+    placing = list(_placing(cluster, job))
+    if len(placing) > 1 and works(placing):
+        yield _variant(job, pruned(placing, works))
+
+
+def _variant(job: Job, edits: list[Edit]) -> Variant:
+    return Variant("relax", tuple(text for text, _edit in edits), reduce(lambda job, edit: edit[1](job), edits, job))
+
+
+def _placing(cluster: Cluster, job: Job) -> Iterator[Edit]:
+    def on_specs(edit: Callable[[PodSpec], PodSpec]) -> Callable[[Job], Job]:
+        return partial(with_specs, edit=edit)
+
+    specs = [role.spec for role in job.roles]
+    for key, value in dict.fromkeys(pair for spec in specs for pair in spec.node_selector):
+        yield DROP_SELECTOR(key=key, value=value), on_specs(partial(_without_selector, key))
+    for field, name, nothing in SPEC_RULES:
+        if any(getattr(spec, field) != nothing for spec in specs):
+            yield DROP_FIELD(field=name), on_specs(partial(replace, **{field: nothing}))
+    if any(container.privileged for spec in specs for container in spec.containers):
+        yield DROP_FIELD(field="privileged"), on_specs(_unprivileged)
+    if any(role.node_name for role in job.roles):
+        yield DROP_FIELD(field="nodeName"), partial(with_roles, edit=partial(replace, node_name=None))
+    # Kubernetes' own taints mark a node that is down or cordoned, which no job should be told to ignore.
+    taints = tuple(
+        {t: 0 for n in cluster.nodes.values() for t in n.taints if not t.key.startswith("node.kubernetes.io/")}
+    )
+    barring = dict.fromkeys(t for spec in specs for t in untolerated(spec, taints, "NoSchedule", "NoExecute"))
+    for taint in list(barring)[:MOST_TAINTS]:
+        yield TOLERATE(taint=str(taint)), on_specs(partial(_tolerating, taint))
+
+
+def _without_selector(key: str, spec: PodSpec) -> PodSpec:
+    return replace(spec, node_selector=tuple(pair for pair in spec.node_selector if pair[0] != key))
+
+
+def _unprivileged(spec: PodSpec) -> PodSpec:
+    return replace(spec, containers=tuple(replace(container, privileged=False) for container in spec.containers))
+
+
+def _tolerating(taint: Taint, spec: PodSpec) -> PodSpec:
+    return replace(spec, tolerations=(*spec.tolerations, Toleration(taint.key, "Equal", taint.value, taint.effect)))
+
+
+def _hint_lines(cluster: Cluster, job: Job) -> list[list[Edit]]:
+    """For each hint, its looser values, mildest first."""
+    rules = [rule for rule in HINT_RULES if getattr(job.hints, rule[0]) not in (None, (), rule[2])]
+    size = max(sum(role.spec.npus.values()) for role in job.roles)
+    for field, name in (("sp_block", "sp-block"), ("ra_block", "ra-block")):
+        if getattr(job.hints, field) is not None:
+            chips = min(whole_number(getattr(job.hints, field)) or 0, size * job.npu_pods) or size * job.npu_pods
+            pods = [pods for pods in range(chips // size, 0, -1) if job.npu_pods % pods == 0]
+            rules += [(field, name, str(count * size)) for count in pods]
+    if job.hints.sp_block or (job.hints.policy or "").endswith("-sp"):
+        rules.append(("sp_affinity", "super-pod-affinity", "soft"))
+    if job.hints.policy is None and any(role.spec.npus[ASCEND_950] for role in job.roles):
+        policies = dict.fromkeys(offer.policy for offer in offers(cluster) if offer.resource == ASCEND_950)
+        rules += [("policy", POLICY, policy) for policy in policies]
+    if job.hints.policy == SOFT_SHARING:
+        rules += _share_rules(job, size)
+    if job.hints.policy == "multilevel":
+        halves = [count for count in range(max(job.npu_pods // 2, 1), 0, -1) if job.npu_pods % count == 0]
+        rules += [("level_sizes", "huawei.com/affinity-config", f"level1={count}") for count in halves]
+    if job.hints.vnpu_mode is None and any(name.endswith("-core") for role in job.roles for name in role.spec.npus):
+        rules.append(("vnpu_mode", "huawei.com/vnpu-mode", "hami-core"))
+
+    lines: dict[str, list[Edit]] = {}
+    for field, name, value in rules:
+        text = SET_FIELD(field=name, value=value) if value else DROP_FIELD(field=name)
+        lines.setdefault(field, []).append((text, partial(with_hints, **{field: value})))
+    return list(lines.values())
+
+
+def _share_rules(job: Job, size: int) -> list[tuple[str, str, Any]]:
+    """Another sharing policy, and sound values for the quotas that are malformed."""
+    rules = [("share_policy", f"{SOFT_SHARE}policy", one) for one in SHARE_POLICIES if one != job.hints.share_policy]
+    if whole_number(job.hints.share_cores) != size:
+        rules.append(("share_cores", f"{SOFT_SHARE}aicoreQuota", str(size)))
+    if (whole_number(job.hints.share_memory) or 0) < 1:
+        rules.append(("share_memory", f"{SOFT_SHARE}hbmQuota", str(MB_A_PERCENT * size)))
+    return rules
+
+
+def _gang(job: Job, attempted: int) -> list[Edit]:
+    gang = job.size if job.gang > job.size else attempted
+    if not 0 < gang < job.gang:
+        return []
+    return [(SMALLER_GANG(gang=gang), lambda job: with_hints(replace(job, gang_size=gang), min_available=None))]

@@ -1,0 +1,105 @@
+"""A remedy, and the tools that the searches for one share."""
+
+import shlex
+from bisect import bisect_left
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from msgspec import Struct
+
+from allocator.engine import Engine
+from allocator.kube import filters
+from allocator.kube.attempt import Attempt, Placer
+from allocator.model.cluster import Cluster
+from allocator.model.job import Job
+from allocator.model.node import Node
+from allocator.model.reason import Json, Reason
+
+Item = TypeVar("Item")
+
+PRUNED_ONE_BY_ONE = 12
+
+
+class Step(Struct, frozen=True):
+    text: Reason
+    command: str | None = None
+
+
+class Cost(Struct, frozen=True, order=True):
+    """What a move interrupts."""
+
+    chips: int = 0
+    jobs: int = 0
+
+
+class Remedy(Struct, frozen=True, kw_only=True):
+    kind: str
+    summary: Reason
+    cluster: Cluster  # with `changes` applied
+    job: Job  # as it must be written
+    changes: tuple[Json, ...] = ()
+    steps: tuple[Step, ...] = ()
+    cost: Cost = Cost()
+    proven: bool = False  # no move is cheaper
+
+    def as_dict(self) -> Json:
+        return {
+            "kind": self.kind,
+            "summary": str(self.summary),
+            "summary_reason": self.summary.as_dict(),
+            "changes": list(self.changes),
+            "job": self.job.as_dict(),
+            "steps": [{"text": step.text.as_dict(), "command": step.command} for step in self.steps],
+            "cost": {"chips": self.cost.chips, "jobs": self.cost.jobs},
+            "proven": self.proven,
+        }
+
+
+def starts(attempt: Attempt) -> bool:
+    """Where no gang rule applies, a remedy is for all the pods."""
+    return bool(attempt.placements) and (attempt.policy.volcano or attempt.attempted == attempt.policy.job.size)
+
+
+def fits(cluster: Cluster, job: Job) -> bool:
+    return starts(Engine(cluster).place(job))
+
+
+def nodes_used(attempt: Attempt) -> set[str]:
+    return {placement.pod.node or "" for placement in attempt.placements}
+
+
+def suitable(placer: Placer) -> list[Node]:
+    """The nodes of the right kind for one of the job's NPU pods, whatever their state."""
+    gates = [filters.gate(role, placer.policy.counts) for role in placer.roles if role.spec.npus]
+
+    def suits(node: Node) -> bool:
+        return any(reason is None or reason.code not in filters.WRONG_KIND for reason in (gate(node) for gate in gates))
+
+    return [node for node in placer.board.start.nodes.values() if node.hardware and suits(node)]
+
+
+def least(most: int, works: Callable[[int], bool]) -> int | None:
+    """The smallest number from 1 to `most` that works, given that more never hurts. Small answers come quickly."""
+    if most < 1 or not works(most):
+        return None
+    high = 1
+    while high < most and not works(high):
+        high *= 2
+    low = high // 2 + 1
+    return low + bisect_left(range(low, min(high, most)), True, key=works)
+
+
+def pruned(items: Sequence[Item], works: Callable[[list[Item]], bool]) -> list[Item]:
+    """Drop what is not needed, last first. A long list is left alone, as each try is a whole plan."""
+    kept = list(items)
+    for item in reversed(items) if len(items) <= PRUNED_ONE_BY_ONE else ():
+        others = [other for other in kept if other is not item]
+        if others and works(others):
+            kept = others
+    return kept
+
+
+def kubectl(*words: str, names: Sequence[str] = ()) -> str:
+    """Names come from the cluster, so they are quoted, and never read as flags."""
+    guard = ["--"] if any(name.startswith("-") for name in names) else []
+    return shlex.join(["kubectl", *words, *guard, *names])

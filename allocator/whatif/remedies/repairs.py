@@ -1,0 +1,104 @@
+"""Remedies that bring back what the cluster already has: cordoned nodes, and failed or isolated hardware."""
+
+from collections.abc import Callable, Iterator
+
+from allocator.engine import Engine
+from allocator.kube.attempt import Placer
+from allocator.model.cluster import Cluster
+from allocator.model.job import Job
+from allocator.model.masks import has, ids, mask_of
+from allocator.model.node import Node
+from allocator.model.reason import Code, Json, Reason
+from allocator.model.view import health_of
+from allocator.model.words import gettext_noop as _
+from allocator.whatif.changes import apply
+from allocator.whatif.remedies.remedy import Remedy, Step, fits, kubectl, least, nodes_used, pruned, suitable
+
+UNCORDON = Code("remedy-uncordon", _("Uncordon {node}, once you know why it was cordoned."))
+UNCORDON_MANY = Code("remedy-uncordon-many", _("Uncordon {count} nodes, once you know why they were cordoned."))
+REPAIR_CHIP = Code("remedy-repair-chip", _("Repair or reset chip {chip} of {node}."))
+REPAIR_NETWORK = Code("remedy-repair-network", _("Repair the network link of chip {chip} of {node}."))
+RELEASE_CHIP = Code(
+    "remedy-release-chip",
+    _("Check chip {chip} of {node}, then release it by taking it off the list of isolated chips."),
+)
+REPAIR_NODE = Code("remedy-repair-node", _("Bring {node} back to health: its kubelet, server or bus switch."))
+REPAIR_MANY = Code("remedy-repair-many", _("Make {count} repairs on {nodes:# node|# nodes}."))
+
+Fix = tuple[Json, Step]
+
+
+def uncordon(cluster: Cluster, job: Job, placer: Placer) -> Iterator[Remedy]:
+    if fixes := _fewest(cluster, job, placer, _uncordons):
+        names = [change["node"] for change, _step in fixes]
+        summary = UNCORDON_MANY(count=len(names)) if len(names) > 1 else UNCORDON(node=names[0])
+        yield _remedy("uncordon", cluster, job, fixes, summary, [Step(summary, kubectl("uncordon", names=names))])
+
+
+def repair(cluster: Cluster, job: Job, placer: Placer) -> Iterator[Remedy]:
+    """A broken node is often cordoned too, so that is lifted with it."""
+    fixes = _fewest(cluster, job, placer, _repairs)
+    fixes = fixes or _fewest(cluster, job, placer, lambda node: [*_repairs(node), *_uncordons(node)])
+    if any(change["type"] != "uncordon" for change, _step in fixes):
+        steps = [step for _change, step in fixes]
+        nodes = len({change["node"] for change, _step in fixes})
+        summary = REPAIR_MANY(count=len(steps), nodes=nodes) if len(steps) > 1 else steps[0].text
+        yield _remedy("repair", cluster, job, fixes, summary, steps)
+
+
+def _remedy(kind: str, cluster: Cluster, job: Job, fixes: list[Fix], summary: Reason, steps: list[Step]) -> Remedy:
+    changes = tuple(change for change, _step in fixes)
+    after = apply(cluster, list(changes))
+    return Remedy(kind=kind, summary=summary, cluster=after, job=job, changes=changes, steps=tuple(steps))
+
+
+def _fewest(cluster: Cluster, job: Job, placer: Placer, fixes_for: Callable[[Node], list[Fix]]) -> list[Fix]:
+    def fixed(fixes: list[Fix]) -> Cluster:
+        return apply(cluster, [change for change, _step in fixes])
+
+    def first(count: int) -> list[Fix]:
+        return [fix for fixes in by_node[:count] for fix in fixes]
+
+    emptiest = sorted(suitable(placer), key=lambda node: node.usage.pods)
+    by_node = sorted(filter(None, map(fixes_for, emptiest)), key=len)
+    count = least(len(by_node), lambda count: fits(fixed(first(count)), job))
+    if count is None:
+        return []
+    fixes = first(count)
+    used = nodes_used(Engine(fixed(fixes)).place(job))
+    needed = [fix for fix in fixes if fix[0]["node"] in used]
+    # A node that takes no pod can still be needed, as when it adds to the total that a queue shares in.
+    return pruned(needed if needed and fits(fixed(needed), job) else fixes, lambda some: fits(fixed(some), job))
+
+
+def _uncordons(node: Node) -> list[Fix]:
+    if not node.cordoned:
+        return []
+    return [
+        (
+            {"type": "uncordon", "node": node.name},
+            Step(UNCORDON(node=node.name), kubectl("uncordon", names=[node.name])),
+        )
+    ]
+
+
+def _repairs(node: Node) -> list[Fix]:
+    name, state = node.name, node.mindcluster
+    reports = state.reports
+    fixes: list[Fix] = []
+    if node.ready is False or any(one and one.status not in ("Healthy", "") for one in (reports.host, reports.switch)):
+        step = Step(REPAIR_NODE(node=name), kubectl("describe", "node", names=[name]))
+        fixes.append(({"type": "repair-node", "node": name}, step))
+    faults = reports.devices.faults if reports.devices else ()
+    weak = mask_of(fault.chip for fault in faults if fault.level == "SubHealthFault" and fault.chip is not None)
+    present = node.hardware.chips if node.hardware else 0
+    for chip in ids((health_of(node)[1] | weak) & present):
+        step = Step(REPAIR_CHIP(chip=chip, node=name))
+        if has(state.isolated, chip):
+            edit = kubectl("edit", "configmap", "-n", "kube-system", names=[f"mindx-dl-deviceinfo-{name}"])
+            step = Step(RELEASE_CHIP(chip=chip, node=name), edit)
+        fixes.append(({"type": "repair-chip", "node": name, "chip": chip}, step))
+    for chip in ids(reports.devices.network_unhealthy & present if reports.devices else 0):
+        change = {"type": "repair-chip", "node": name, "chip": chip, "network": True}
+        fixes.append((change, Step(REPAIR_NETWORK(chip=chip, node=name))))
+    return fixes
