@@ -40,7 +40,7 @@ def with_hints(job: Job, **hints: Any) -> Job:
 def with_counts(job: Job, counts: Sequence[int]) -> Job:
     """A gang of all the pods stays one, and a smaller gang keeps its proportion."""
     roles = (replace(role, count=count, min_available=None) for role, count in zip(job.roles, counts, strict=True))
-    edited = replace(job, roles=tuple(roles))
+    edited = replace(job, roles=tuple(roles), previous=())
     gang = job.gang_size and max(1, min(edited.size, job.gang_size * edited.size // job.size))
     return with_hints(replace(edited, gang_size=gang), min_available=None)
 
