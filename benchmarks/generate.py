@@ -5,11 +5,12 @@ import sys
 from argparse import ArgumentParser
 from random import Random
 
-from dashboard.demo.servers import A2, A3, HAMI, ChipFault, Server
+from dashboard.demo.servers import A2, A3, A5, HAMI, ChipFault, Server, ServerType
 from dashboard.demo.world import World
 
-FABRICS = ("switch", "super-node", "levels")
-SERVERS_A_SWITCH, SERVERS_A_SUPER_NODE, SERVERS_A_GROUP = 32, 48, 16
+FABRICS = ("switch", "super-node", "racks", "levels")
+SERVERS_A_SWITCH, SERVERS_A_SUPER_NODE, SERVERS_A_RACK, SERVERS_A_GROUP = 32, 48, 8, 16
+KINDS: dict[str | None, ServerType] = {"super-node": A3, "racks": A5}
 LEVELS = {"level1": {"label": "topology/group", "reservedNode": 1}, "level2": {"label": "topology/hall"}}
 TEAMS, PODS_A_NODE, FAULTY = 20, 10, 0.01
 
@@ -24,11 +25,11 @@ def generate(
 ) -> World:
     """Call `objects()` on the result. Pods without NPUs make up the number of `pods`, which is ten a node by default.
 
-    Servers are 8-chip 910Bs, or 16-chip A3s for super nodes. About `used` of them run something, in runs of
-    neighbours, as gangs leave them; the rest are wholly free.
+    Servers are 8-chip 910Bs, 16-chip A3s for super nodes, or 950s for racks. About `used` of them run something,
+    in runs of neighbours, as gangs leave them; the rest are wholly free.
     """
     random, world = Random(seed), World()
-    kind = HAMI if hami else A3 if fabric == "super-node" else A2
+    kind = HAMI if hami else KINDS.get(fabric, A2)
     servers = [world.add(kind, f"npu-{number:05}") for number in range(nodes)]
     _wire(world, servers, fabric)
     start = 0
@@ -53,10 +54,11 @@ def generate(
 def _wire(world: World, servers: list[Server], fabric: str | None) -> None:
     if fabric == "switch":
         world.switches = [servers[at : at + SERVERS_A_SWITCH] for at in range(0, len(servers), SERVERS_A_SWITCH)]
-    elif fabric == "super-node":
+    elif fabric in KINDS:
         world.params["super-pod-size"] = str(SERVERS_A_SUPER_NODE)
         for number, server in enumerate(servers):
             server.super_pod = number // SERVERS_A_SUPER_NODE
+            server.rack = number // SERVERS_A_RACK if fabric == "racks" else -1
     elif fabric == "levels":
         world.params["resource-level-config"] = json.dumps({"default": LEVELS})
         for number, server in enumerate(servers):

@@ -129,8 +129,8 @@ class Policy(ABC):
         """
         return None
 
-    def copies(self, eligible: Sequence[Node], cluster: Cluster) -> int | None:
-        """With `lays_out`: how many copies fit if each of these nodes takes one pod. None: plan them one by one."""
+    def copies(self, eligible: Sequence[Node], rooms: Sequence[int], cluster: Cluster) -> int | None:
+        """With `lays_out`: how many copies fit if each node takes the pods in `rooms`. None: plan them one by one."""
         return None
 
     def warnings(self, placements: Sequence[Placement]) -> Iterable[Reason]:

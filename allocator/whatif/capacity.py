@@ -51,7 +51,9 @@ def _count(placer: Placer, job: Job) -> int | None:
     allowed = placer.allowance(roles[0])
 
     if policy.lays_out:
-        copies = policy.copies(eligible, placer.board.start) if set(rooms) == {1} else None
-        return copies if copies is not None and copies * job.size <= allowed else None
+        copies = policy.copies(eligible, rooms, placer.board.start)
+        if copies is None or copies * job.size <= allowed:
+            return copies
+        return allowed // job.size if policy.gang == job.size else None
     whole, rest = divmod(min(sum(rooms), allowed), job.size)
     return whole + placer.enough(job, placer.order(job)[:rest])

@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from allocator.model.hami_defaults import SHIPPED_DEVICES
 from allocator.model.reason import Json
-from allocator.model.resources import ASCEND_310P, ASCEND_910, NPU_CORE, NPU_PREFIX
+from allocator.model.resources import ASCEND_310P, ASCEND_910, ASCEND_950, NPU_CORE, NPU_PREFIX
 from allocator.model.settings import HamiModel
 
 SHARD_SIZE = 1000
@@ -42,6 +42,7 @@ def under_hami(word: str, soft_splits: bool = False) -> ServerType:
 ATLAS_800 = ServerType("910A", "Ascend910", 32, shape="module", memory="32G")
 A2 = ServerType("910B3", "Ascend910B", 20, shape="module-910b-8", memory="64G")
 A3 = ServerType("Ascend910", "Ascend910A3", 24, 16, shape="module-a3-16-super-pod", memory="64G")
+A5 = ServerType("Ascend950DT", "npu", 32, resource=ASCEND_950)
 DUO = ServerType("310P3", "Ascend310P", 8, resource=ASCEND_310P, duo=True)
 DYNAMIC = ServerType("310P3", "Ascend310P", 8, 4, ASCEND_310P, dynamic=True)
 HAMI = under_hami("Ascend910B3")
@@ -60,6 +61,7 @@ class Server(Struct):
     type: ServerType
     address: str
     super_pod: int = -1
+    rack: int = -1
     labels: dict[str, str] = {}
     cordoned: bool = False
     faults: dict[int, ChipFault] = {}
@@ -125,12 +127,16 @@ def _device_lists(server: Server, held: set[int], now: float) -> Json:
     return {"DeviceList": {kind.resource + suffix: text for suffix, text in lists.items()}, "UpdateTime": int(now)}
 
 
+def _place(server: Server) -> Json:
+    return {"SuperPodID": server.super_pod} | ({"RackID": server.rack} if server.rack >= 0 else {})
+
+
 def device_info(server: Server, held: set[int], now: float) -> Json:
     lists = _device_lists(server, held, now)
     check = sha256(compact(lists).encode()).hexdigest()
     isolated = (chip for chip, fault in server.faults.items() if fault.level == "ManuallySeparateNPU")
     data = {
-        "DeviceInfoCfg": compact({"DeviceInfo": lists, "SuperPodID": server.super_pod, "CheckCode": check}),
+        "DeviceInfoCfg": compact({"DeviceInfo": lists, **_place(server), "CheckCode": check}),
         "ManuallySeparateNPU": server.type.names(isolated),
     }
     return configmap("kube-system", f"mindx-dl-deviceinfo-{server.name}", data, {"mx-consumer-cim": "true"})
@@ -139,7 +145,7 @@ def device_info(server: Server, held: set[int], now: float) -> Json:
 def shards(servers: Iterable[Server], held: Mapping[str, set[int]], now: float) -> Iterator[Json]:
     """ClusterD's copies of the device lists."""
     entries = [
-        (f"mindx-dl-deviceinfo-{one.name}", _device_lists(one, held[one.name], now) | {"SuperPodID": one.super_pod})
+        (f"mindx-dl-deviceinfo-{one.name}", _device_lists(one, held[one.name], now) | _place(one))
         for one in servers
         if not one.type.hami
     ]
@@ -164,7 +170,8 @@ def _labels(server: Server) -> dict[str, str]:
 
 def _inventory(server: Server) -> dict[str, str]:
     chips = {server.type.names([chip]): {"IP": server.address} for chip in range(server.type.chips)}
-    return {"baseDeviceInfos": compact(chips), "superPodID": str(server.super_pod)}
+    rack = {"rackID": str(server.rack)} if server.rack >= 0 else {}
+    return {"baseDeviceInfos": compact(chips), "superPodID": str(server.super_pod), **rack}
 
 
 def _register(server: Server, model: HamiModel, slots: int, now: float) -> dict[str, str]:

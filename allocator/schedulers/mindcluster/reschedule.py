@@ -123,7 +123,7 @@ def _units(cluster: Cluster, workload: Workload) -> Sequence[int]:
 
 
 def _widen(ranked: list[Pod], faulty: list[Pod], size: int, block: bool) -> list[Pod]:
-    """The faulty pods and the others of their units. A soft job's blocks differ in size, so their annotation decides."""
+    """The faulty pods and the others of their units. A soft job's blocks differ in size: the annotation tells."""
     keys = {pod.key for pod in faulty}
     blocks = {pod.hints.sp_rank for pod in faulty if block and pod.hints.sp_rank}
     ranks = widened((rank for rank, pod in enumerate(ranked) if pod.key in keys), size)

@@ -83,7 +83,9 @@ class RepairChip(ChipChange, frozen=True):
                 faults=tuple(faults),
             )
 
-        node = replace(node, mindcluster=replace(state, isolated=state.isolated & ~whole)).with_reports(repaired)
+        isolations = tuple(fault for fault in state.isolations if self.network or fault.chip != self.chip)
+        released = replace(state, isolated=state.isolated & ~whole, isolations=isolations)
+        node = replace(node, mindcluster=released).with_reports(repaired)
         return node if self.network else _with_hami_health(node, self.chip, True)
 
 

@@ -137,7 +137,7 @@ class Levels(Layout):
             room=sum(map(room, best.children)) // top,
         )
 
-    def copies(self, eligible: Sequence[Node], cluster: Cluster) -> int:
+    def copies(self, eligible: Sequence[Node], rooms: Sequence[int], cluster: Cluster) -> int:
         return sum(map(room, self._trees(eligible, self.sizes))) // self.size
 
     def _trees(self, eligible: Sequence[Node], sizes: tuple[int, ...]) -> Iterator[Group]:

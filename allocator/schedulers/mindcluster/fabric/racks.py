@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import NamedTuple
 
 from allocator.model.cluster import Cluster
@@ -96,6 +97,11 @@ def count(racks: Iterable[Rack]) -> int:
     return sum(len(rack.nodes) for rack in racks)
 
 
+def fullest_first(racks: Iterable[Rack]) -> list[Rack]:
+    """Those that have a node left."""
+    return sorted((rack for rack in racks if rack.nodes), key=lambda rack: (len(rack.nodes), rack.nodes[0].name))
+
+
 class Racks(Blocks):
     name = "super-node-racks"
 
@@ -148,17 +154,23 @@ class Racks(Blocks):
         said = {(rack, why): self._explain(rack, why) for rack, why in dict.fromkeys((d.rack, d.why) for d in draws)}
         return {rank: Seat(d.node.name, said[d.rack, d.why], self.annotation(rank)) for rank, d in placed.items()}
 
-    def copies(self, eligible: Sequence[Node], cluster: Cluster) -> int | None:
+    def copies(self, eligible: Sequence[Node], rooms: Sequence[int], cluster: Cluster) -> int | None:
         site = self._survey(eligible)
         if any(pod.free > self.limit for pod in site):
             return 0 if self.size > 1 else None
-        if self.size > 1 and any(map(self._cut_off, eligible)):
-            return None
         if self.memory_set:
             return sum(self._room(racks) // self.size for pod in site for racks in self._memory_sets(site[pod]))
-        if self.soft:
-            return len(eligible) // self.size
-        return sum(self._room(racks) // self.block for racks in site.values()) // (self.size // self.block)
+        if self.soft or self.size == 1:
+            return sum(rooms) // self.size
+        # Copies stay inside one super node while any can, and only then pass over nodes whose network is down.
+        copies = blocks = 0
+        for pod, racks in site.items():
+            while self._room(racks) >= self.size:
+                copies += 1
+                self._choose({pod: racks}, self.size)
+            self._drop_cut_off(racks)
+            blocks += self._room(racks) // self.block
+        return copies + blocks * self.block // self.size
 
     def warnings(self, placements: Sequence[Placement]) -> Iterable[Reason]:
         yield from super().warnings(placements)
@@ -169,6 +181,10 @@ class Racks(Blocks):
     def _cut_off(self, node: Node) -> bool:
         report = reports_of(node, self.settings).devices
         return bool(report and report.network_unhealthy)
+
+    def _drop_cut_off(self, racks: list[Rack]) -> None:
+        for rack in racks:
+            rack.nodes = [node for node in rack.nodes if not self._cut_off(node)]
 
     def _survey(self, nodes: Sequence[Node]) -> Site:
         return {
@@ -185,7 +201,7 @@ class Racks(Blocks):
 
     def _fill(self, racks: list[Rack], nodes: int, why: Code) -> list[Draw]:
         draws: list[Draw] = []
-        for rack in sorted(racks, key=lambda rack: len(rack.nodes)):
+        for rack in fullest_first(racks):
             taken = take(rack.nodes, min(nodes - len(draws), self._room([rack])))
             draws += (Draw(rack, node, why) for node in taken)
         return draws
@@ -203,11 +219,11 @@ class Racks(Blocks):
                 return self._blocks(found, needed, MEMORY_SET)
             return NO_MEMORY_SET(needed=nodes, most=max(map(self._room, sets)))
         if self.size <= RACK_NODES:
-            racks = [rack for pod in ascending for rack in sorted(pod, key=lambda rack: len(rack.nodes))]
+            racks = [rack for pod in ascending for rack in fullest_first(pod)]
             if rack := next((rack for rack in racks if len(rack.nodes) >= nodes), None):
                 return self._blocks([rack], needed, ONE_RACK)
             if self.size == self.group and not self.soft:
-                rack = max(racks, key=lambda rack: len(rack.nodes))
+                rack = max(chain.from_iterable(ascending), key=lambda rack: len(rack.nodes))
                 return NO_ONE_RACK(needed=nodes, domain=rack.title, most=len(rack.nodes))
         if found := next((racks for racks in ascending if self._room(racks) >= nodes), None):
             return self._blocks(found, needed, ONE_SUPER_POD)
@@ -221,8 +237,7 @@ class Racks(Blocks):
         blocks: list[list[Draw]] = []
         for racks in descending:
             # This attempt alone passes over nodes whose network is down.
-            for rack in racks:
-                rack.nodes = [node for node in rack.nodes if not self._cut_off(node)]
+            self._drop_cut_off(racks)
             blocks += self._blocks(racks, needed - len(blocks), SEVERAL)
         if len(blocks) == needed:
             return blocks
@@ -231,7 +246,7 @@ class Racks(Blocks):
         if free < needed * self.block:
             return TOO_FEW(needed=needed * self.block, free=free)
         # Each rack's rest stands for a whole block, whose other ranks then land anywhere.
-        rests = (rack for racks in descending for rack in sorted(racks, key=lambda rack: len(rack.nodes)) if rack.nodes)
+        rests = (rack for racks in descending for rack in fullest_first(racks))
         return blocks + [
             [Draw(rack, node, SCRAPS) for node in take(rack.nodes, self.block)]
             for rack in list(rests)[: needed - len(blocks)]

@@ -72,13 +72,9 @@ class SuperPods(Blocks):
         needed, field = len(ranks) // self.block, list(pods.values())
         if refusal := self._refusal(field, needed):
             return refusal
-        ratings = {pod.title: len(pod.nodes) for pod in field}
-        if self.mindie:
-            affinity = self._affinity(eligible, cluster)
-            ratings = {pod.title: (len(pod.nodes), affinity and affinity[pod.number]) for pod in field}
-            draws = list(self._by_queue(field, needed, affinity))
-        else:
-            draws = list(self._by_rounds(field, needed))
+        affinity = self._affinity(eligible, cluster) if self.mindie else None
+        ratings = {pod.title: (len(pod.nodes), affinity[pod.number] if affinity else 0) for pod in field}
+        draws = list(self._by_queue(field, needed, affinity) if self.mindie else self._by_rounds(field, needed))
         # Blocks are numbered from the last, and surplus fragments follow them.
         draws = draws[:needed][::-1] + draws[needed:]
         said, taken = {}, Counter[Reason]()
@@ -93,12 +89,12 @@ class SuperPods(Blocks):
         self.note_ties(ratings, taken)
         return seats
 
-    def copies(self, eligible: Sequence[Node], cluster: Cluster) -> int | None:
+    def copies(self, eligible: Sequence[Node], rooms: Sequence[int], cluster: Cluster) -> int | None:
         pods, needed = list(self.super_pods(eligible).values()), self.size // self.block
         if any(map(self._too_large, pods)):
             return 0 if self.size > 1 else None
         if self.soft or self.block == 1:
-            return len(eligible) // self.size
+            return sum(rooms) // self.size
         if self.mindie or needed == 1 or self.reserve <= self.block:
             return sum(pod.free // self.block for pod in pods) // needed
         # With so large a reserve, the last round can take fragments where whole blocks are left.

@@ -135,26 +135,30 @@ class SwitchAffinity(Layout):
                 self.notes.append(MANY_SWITCHES(equals=equals))
         return dict(zip(sorted(self.ranks), seats, strict=True))
 
-    def copies(self, eligible: Sequence[Node], cluster: Cluster) -> int:
+    def copies(self, eligible: Sequence[Node], rooms: Sequence[int], cluster: Cluster) -> int:
         tors, count = self.survey(eligible, cluster), 0
-        # A copy under one switch changes nothing for the others, so all of those can be taken at once.
+        left = {node.name: room for node, room in zip(eligible, rooms, strict=True)}
+
+        def occupy(servers: list[Server], hints: Hints | None = None, spans: bool = False) -> None:
+            for server in servers:
+                left[server.node] -= 1
+                if not left[server.node]:
+                    server.switch.servers.remove(server)
+                mark(server.switch, self.job.hints.tor_affinity, self.size, spans, hints)
+
+        # A copy under one switch changes nothing for the others, so the order of the switches does not matter.
         for tor in filter(self.tries_one_switch, tors):
-            copies = tor.free // self.size
-            count += copies
-            tor.only_normal &= self.normal or not copies
-            del tor.servers[: copies * self.size]
+            while tor.free >= self.size:
+                count += 1
+                occupy(tor.servers[: self.size])
         while not isinstance(rows := self.rows(tors), Reason):
             count += 1
-            self._occupy(rows)
+            spans = len({server.switch for row in rows for server in row.servers}) > 1
+            for row in rows:
+                occupy(row.servers, row.hints, spans)
+            # An empty switch still counts among the shared ones, which are taken in neighbouring pairs.
             tors = [tor for tor in tors if tor.servers or tor.sharing == "1"] or tors[:1]
         return count
-
-    def _occupy(self, rows: list[Row]) -> None:
-        spans = len({server.switch for row in rows for server in row.servers}) > 1
-        for row in rows:
-            for server in row.servers:
-                server.switch.servers.remove(server)
-                mark(server.switch, self.job.hints.tor_affinity, self.size, spans, row.hints)
 
     def survey(self, eligible: Sequence[Node], cluster: Cluster) -> list[Tor]:
         """The switches in their listed order."""
