@@ -74,7 +74,7 @@ class Fabric(ABC):
         return None
 
     def refuse(self, node: Node, role: Role, stock: Stock) -> Reason | None:
-        """Why a node that has the chips is still not eligible."""
+        """Why a node is not eligible, even if it has the chips."""
         return None
 
     @abstractmethod

@@ -112,9 +112,7 @@ class WholeChips(MindCluster):
             return NO_LIST()
         size = self.size_of(role)
         offer = self.rule.refuse(node, size) or self._offer(size, stock)
-        if self.fabric and isinstance(offer, Offer):
-            return self.fabric.refuse(node, role, stock) or offer
-        return offer
+        return (self.fabric.refuse(node, role, stock) if self.fabric else None) or offer
 
     def lay_out(self, eligible: Sequence[Node], cluster: Cluster) -> Reason | None:
         assert self.fabric

@@ -163,7 +163,7 @@ def test_a_setting_changes_the_policy():
     ],
 )
 def test_a_bad_change_is_named_by_its_number_and_cause(cluster, change, message):
-    with pytest.raises(allocator.InputError, match="^Change 2: ") as error:
+    with pytest.raises(allocator.InputError, match=r"^Change 2: ") as error:
         allocator.apply(cluster, [{"type": "cordon", "node": "a0"}, change])
     assert message in str(error.value)
 

@@ -39,7 +39,7 @@ NO_LABEL = Code(
 )
 NOT_EXACT = Code(
     "chips-not-exact",
-    _("Multi-level scheduling needs exactly {asked} usable chips on a node, and this one has {usable}."),
+    _("The multi-level policy needs exactly {asked} usable chips on a node, and this one has {usable}."),
     _("more free chips than the pod asks for"),
     Cause.MISMATCH,
 )
@@ -110,7 +110,7 @@ class Levels(Layout):
         if missing := next((level.label for level in levels if level.label not in node.labels), None):
             return NO_LABEL(label=missing)
         asked, usable = sum(role.spec.npus.values()), (stock.free & ~stock.network_unhealthy).bit_count()
-        return None if usable == asked else NOT_EXACT(asked=asked, usable=usable)
+        return NOT_EXACT(asked=asked, usable=usable) if usable > asked else None
 
     def seat(self, eligible: Sequence[Node], cluster: Cluster) -> Seats | Reason:
         if self.homes:

@@ -139,7 +139,7 @@ def test_a_malformed_affinity_config_is_invalid(config):
 
 
 def crowded():
-    """Switch a is free, b is shared and unhealthy, c and d are shared, and e is exclusive. A large job spans c and f."""
+    """Switch a is free, b is unhealthy, c and d are shared, and e is exclusive. A large job spans c and f."""
     world = sites.switches("..xx", "....", "....", "...x", "....", "...x", version="2.0", shared=1)
     run(world, "b0", NORMAL, {"isSharedTor": "1", "isHealthy": "1"}, "team/b")
     run(world, "c0 f0 f1 f2", LARGE, {"isSharedTor": "1", "isHealthy": "0"}, "team/c")
@@ -192,3 +192,10 @@ def test_a_job_that_does_not_fit_is_told_of_preemption_where_it_is_on(world, ann
     assert expected not in codes(allocator.plan(cluster, job).warnings)
     assert expected in codes(allocator.plan(preempting, job).warnings)
     assert expected not in codes(allocator.plan(preempting.without_job("team/big"), job).warnings)
+
+
+def test_a_missing_tree_is_named_before_any_shortage_of_chips():
+    world = sites.levels([2])
+    world.params.clear()
+    world.servers["a00"].faults[0] = ChipFault(network=True)
+    assert "not in the scheduler's resource-level-config" in str(plan(world, 2, annotations=in_levels(2)).summary)
