@@ -22,7 +22,7 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 from redis import Redis, RedisError
 
 ROOT = Path(__file__).parent.parent
-PATIENCE = 120  # seconds after which waiting is a failure. It is generous, as no test is about speed.
+PATIENCE = 90  # seconds after which waiting is a failure. It is generous, as no test is about speed.
 
 
 def program(name):

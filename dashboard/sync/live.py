@@ -81,6 +81,10 @@ class LiveFeed:
         """A server that hangs sends what a quiet cluster does, which is nothing. Only asking tells them apart."""
         while not self._stop.is_set():
             asked_at, failure = timezone.now(), self._ask()
+            if failure is None and self._unanswered:
+                # The watches' connections may be dead without their knowing, or they may be in a long pause.
+                self._interrupt()
+                self._stop.wait(PROBE_EVERY)  # for them to say how they stand
             self._unanswered = failure
             if failure is None:
                 self._answered_at = asked_at
@@ -91,13 +95,10 @@ class LiveFeed:
             with self._api.get("/readyz", {}, PROBE_TIMEOUT) as response:
                 response.read()
         except ApiFailure as failure:
-            if failure.status is None:
-                self._interrupt()  # their connections may be dead without their knowing
+            if failure.status is None or failure.status == HTTPStatus.UNAUTHORIZED:
                 return failure.reason
             if failure.status >= HTTPStatus.INTERNAL_SERVER_ERROR:
                 return failures.NOT_READY(server=self._api.server)
-            if failure.status == HTTPStatus.UNAUTHORIZED:
-                return failure.reason
         return None  # any other refusal is an answer too
 
     def _interrupt(self) -> None:

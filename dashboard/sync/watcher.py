@@ -49,7 +49,8 @@ class Watcher(threading.Thread):
         self.api, self.watch, self.stop = api, watch, stop
         self._news, self._lock = News(version=version), threading.Lock()
         self._response: urllib3.BaseHTTPResponse | None = None
-        self._failures = 0
+        self._failures: list[int | None] = []  # the statuses of the last ones in a row
+        self._wake = threading.Event()
 
     def take(self) -> News:
         with self._lock:
@@ -57,7 +58,8 @@ class Watcher(threading.Thread):
             return news
 
     def interrupt(self) -> None:
-        """End a read that is waiting for events."""
+        """End a read that is waiting for events, or a pause after a failure."""
+        self._wake.set()
         if response := self._response:
             with suppress(ValueError, RuntimeError, OSError):  # it has just ended by itself
                 response.shutdown()
@@ -107,18 +109,20 @@ class Watcher(threading.Thread):
         opened = time.monotonic()
         with self.api.get(self.watch.path, query, seconds + WATCH_GRACE, str(self.watch)) as self._response:
             self._tell(failure=None, current_from=min(self._news.current_from, time.monotonic() + CATCH_UP))
-            for line in filter(None, iter_resp_lines(self._response)):
-                self._hear(decode(line))
-                if self.stop.is_set():
-                    return
-        self._failures = 0
+            try:
+                for line in filter(None, iter_resp_lines(self._response)):
+                    self._hear(decode(line))
+                    if self.stop.is_set():
+                        return
+            finally:
+                if time.monotonic() > opened + 1:  # it worked, so what ended it is a new failure
+                    self._failures.clear()
         self.stop.wait(opened + 1 - time.monotonic())  # a server that is shutting down ends each watch at once
 
     def _hear(self, event: Json) -> None:
         item = event["object"]
         if event["type"] == "ERROR":
             raise refusal(item.get("code", 500), item.get("message", ""), "watch", str(self.watch))
-        self._failures = 0
         heard: Listing = {}
         if event["type"] != "BOOKMARK":
             source, bodies = self._trimmed(item)
@@ -132,18 +136,20 @@ class Watcher(threading.Thread):
         return Key(self.watch.kind, item["metadata"].get("namespace", ""), item["metadata"]["name"]), bodies_of(item)
 
     def _fail(self, failure: ApiFailure) -> None:
+        repeats = self._failures.count(failure.status)
+        self._failures = [*self._failures[1 - len(PAUSES) :], failure.status]
         if failure.status in MISSING and not self.watch.required:
             # What was read before would go on being shown as if it were current.
             gone = {"objects": {}, "whole": True, "version": "", "missing": MISSING[failure.status]}
             self._tell(**gone, failure=None, current_from=0.0)
         elif failure.status in (HTTPStatus.GONE, HTTPStatus.GATEWAY_TIMEOUT):
             # A version or a continue token that has expired, or a version that is too large. Once is routine.
-            self._tell(version="", current_from=NEVER, failure=failure.reason if self._failures > 1 else None)
+            self._tell(version="", current_from=NEVER, failure=failure.reason if repeats > 1 else None)
         else:
             self._tell(current_from=NEVER, failure=failure.reason)
-        pause = PAUSES[min(self._failures, len(PAUSES) - 1)] * random.uniform(0.75, 1.25)
-        self._failures += 1
-        self.stop.wait(max(pause, min(failure.retry_after, LONGEST_PAUSE)))
+        self._wake.clear()
+        self.stop.wait(min(failure.retry_after, LONGEST_PAUSE))
+        self._wake.wait(PAUSES[min(repeats, len(PAUSES) - 1)] * random.uniform(0.75, 1.25) - failure.retry_after)
 
     def _tell(self, **news: object) -> None:
         with self._lock:

@@ -1,0 +1,65 @@
+"""Objects for a real API server."""
+
+from dashboard.demo import servers
+from dashboard.demo.world import World
+from dashboard.sync.watched import EVERYWHERE
+
+
+def namespace(name):
+    return {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}
+
+
+def prepare(cluster, objects):
+    """Make the namespaces and CRDs that these objects need, and give the rest of them."""
+    for name in {thing["metadata"].get("namespace") for thing in objects} - {None, "kube-system", "default"}:
+        cluster.create(namespace(name))
+    kinds = {thing["kind"] for thing in objects}
+    for watch in EVERYWHERE:
+        if watch.kind in kinds and watch.api_version != "v1":
+            cluster.install_crd(watch.kind, watch.api_version, "Cluster" if watch.kind == "Queue" else "Namespaced")
+    return [thing for thing in objects if thing["kind"] != "Namespace"]
+
+
+def server(name, unhealthy=()):
+    """A Node, and its device plugin's report."""
+    world = World()
+    world.add(servers.ATLAS_800, name, faults=dict.fromkeys(unhealthy, servers.ChipFault()))
+    return [thing for thing in world.objects() if thing["metadata"]["name"].endswith(name)]
+
+
+def pod(name, node, chips):
+    world = World()
+    world.add(servers.ATLAS_800, node)
+    return next(world.run(f"team/{name}", {node: chips}, gang=False).objects())
+
+
+def pod_group(name):
+    run = World().wait(f"team/{name}", servers.ATLAS_800, 8, admitted=False)
+    return next(thing for thing in run.objects() if thing["kind"] == "PodGroup")
+
+
+def event(name):
+    return {
+        "apiVersion": "v1",
+        "kind": "Event",
+        "metadata": {"name": name, "namespace": "team"},
+        "involvedObject": {"kind": "Pod", "namespace": "team", "name": name},
+        "reason": "FailedScheduling",
+        "message": "0/6 nodes are available",
+    }
+
+
+def no_seats_for(account):
+    """Priority and fairness settings under which the API server turns this account away with 429."""
+    common = {"apiVersion": "flowcontrol.apiserver.k8s.io/v1", "metadata": {"name": "no-seats"}}
+    limited = {"nominalConcurrencyShares": 0, "borrowingLimitPercent": 0, "limitResponse": {"type": "Reject"}}
+    everything = {"verbs": ["*"], "apiGroups": ["*"], "resources": ["*"], "namespaces": ["*"], "clusterScope": True}
+    rule = {
+        "subjects": [{"kind": "ServiceAccount", "serviceAccount": account["metadata"]}],
+        "resourceRules": [everything],
+    }
+    flow = {"priorityLevelConfiguration": common["metadata"], "matchingPrecedence": 100, "rules": [rule]}
+    return [
+        common | {"kind": "PriorityLevelConfiguration", "spec": {"type": "Limited", "limited": limited}},
+        common | {"kind": "FlowSchema", "spec": flow},
+    ]

@@ -1,0 +1,100 @@
+import io
+import json
+
+import pytest
+from django.core.management import CommandError, call_command
+
+from dashboard import models
+from tests import servers
+
+pytestmark = pytest.mark.django_db(transaction=True)
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with servers.kubernetes() as running:
+        yield running
+
+
+def connect(*words):
+    said = io.StringIO()
+    call_command("connect", "lab", *map(str, words), stdout=said, stderr=said)
+    return said.getvalue()
+
+
+def refusal(*words):
+    with pytest.raises(CommandError) as refused:
+        connect(*words)
+    assert refused.value.returncode == 2
+    assert not models.Cluster.objects.exists()
+    return str(refused.value)
+
+
+def kubeconfig_allowing(cluster, name, **verbs):
+    account = {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": name, "namespace": "kube-system"}}
+    common = {"apiVersion": "rbac.authorization.k8s.io/v1", "metadata": {"name": name}}
+    rules = [{"apiGroups": [""], "resources": [resource], "verbs": some} for resource, some in verbs.items()]
+    binding = {
+        "roleRef": {"kind": "ClusterRole", "name": name},
+        "subjects": [{"kind": "ServiceAccount", **account["metadata"]}],
+    }
+    cluster.create(
+        account, common | {"kind": "ClusterRole", "rules": rules}, common | {"kind": "ClusterRoleBinding"} | binding
+    )
+    return cluster.kubeconfig(cluster.folder / name, cluster.token_of(account))
+
+
+def test_it_refuses_without_pods_and_names_what_is_missing(cluster):
+    said = refusal("--kubeconfig", kubeconfig_allowing(cluster, "weak", nodes=["list", "watch"], pods=["list"]))
+    assert {"  watch: pods", "  list, watch: queues.scheduling.volcano.sh"} <= set(said.splitlines())
+    assert ": nodes" not in said
+
+
+def test_nodes_and_pods_are_enough(cluster):
+    said = connect(
+        "--kubeconfig", kubeconfig_allowing(cluster, "least", nodes=["list", "watch"], pods=["list", "watch"])
+    )
+    assert "list, watch: configmaps (-n kube-system)" in said
+    assert models.Cluster.objects.get().source == "live"
+
+
+def test_the_file_and_context_are_fixed_for_a_worker_that_runs_elsewhere(cluster, tmp_path, monkeypatch):
+    cluster.kubeconfig(tmp_path / "config")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("KUBECONFIG", "config")
+    assert "Not installed, and read as soon as they are: ascendjobs.mindxdl.gitee.com" in connect()
+    row = models.Cluster.objects.get()
+    assert (row.kubeconfig, row.context) == (str(tmp_path / "config"), "test")
+
+
+def test_a_pod_connects_with_its_own_account(cluster, tmp_path, monkeypatch):
+    (tmp_path / "token").write_text(cluster.token_of(cluster.grant_role()))
+    monkeypatch.delenv("KUBECONFIG", raising=False)
+    monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "127.0.0.1")
+    monkeypatch.setenv("KUBERNETES_SERVICE_PORT", cluster.url.rpartition(":")[2])
+    monkeypatch.setattr("kubernetes.config.incluster_config.SERVICE_TOKEN_FILENAME", str(tmp_path / "token"))
+    monkeypatch.setattr("kubernetes.config.incluster_config.SERVICE_CERT_FILENAME", str(cluster.authority))
+    assert "missing" not in connect()
+    assert models.Cluster.objects.get().kubeconfig == ""
+
+
+def test_bad_credentials_and_addresses_are_told_apart(cluster, tmp_path):
+    path = tmp_path / "config"
+    assert "There is no kubeconfig at" in refusal("--kubeconfig", path)
+    assert "(401)" in refusal("--kubeconfig", cluster.kubeconfig(path, "wrong"))
+    assert "--context: test" in refusal("--kubeconfig", path, "--context", "other")
+    closed = f"127.0.0.1:{servers.free_port()}"
+    said = refusal("--kubeconfig", cluster.kubeconfig(path, server=f"https://me:hunter2@{closed}"))
+    assert said == f"The Kubernetes API at https://{closed} cannot be reached: Connection refused"
+    untrusting = json.loads(cluster.kubeconfig(path).read_text())
+    del untrusting["clusters"][0]["cluster"]["certificate-authority"]
+    path.write_text(json.dumps(untrusting))
+    assert "certificate verify failed" in refusal("--kubeconfig", path)
+
+
+@pytest.mark.parametrize("text", ["", "[1]", "users: [{token: hunter2", "contexts: [{name: a}]\ncurrent-context: a"])
+def test_a_broken_kubeconfig_is_refused_without_being_quoted(tmp_path, text):
+    (tmp_path / "config").write_text(text)
+    said = refusal("--kubeconfig", tmp_path / "config")
+    assert "cannot be loaded" in said
+    assert "hunter2" not in said
