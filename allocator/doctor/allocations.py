@@ -61,7 +61,7 @@ HALF_MODULES = Rule(
 
 HAS = Code("evidence-node-has", _("{node} has the chips {chips}."))
 CHOSEN = Code("evidence-chosen", _("The scheduler chose {chips}."))
-GROUPS = Code("evidence-groups", _("The chips of an {product} are joined in groups of {size}, counted from chip 0."))
+GROUPS = Code("evidence-groups", _("{product}: the chips are joined in groups of {size}, counted from chip 0."))
 
 # MindCluster's policies that take any chips of a server, by their annotation or selector.
 UNGROUPED = ("chip1-", "chip8-node8", "card", "module-910b-8")

@@ -23,9 +23,7 @@ OTHER_TEMPLATES = Rule(
     "templates",
     Severity.WARNING,
     _("The templates of {subject} in the device ConfigMap differ from the catalogue."),
-    _(
-        "Compare them with `npu-smi info -t template-info` on such a node. The driver can make only those that it lists."
-    ),
+    _("Compare them with `npu-smi info -t template-info` on such a node: the driver makes only those."),
 )
 OLD_LAYOUT = Rule(
     "config-layout",

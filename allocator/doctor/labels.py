@@ -15,9 +15,7 @@ WRONG = Rule(
     "wrong",
     Severity.WARNING,
     _("The label {subject} of {node} says {value}, which does not fit its chips."),
-    _(
-        "Correct it with `kubectl label node {node} --overwrite {subject}=...`, or jobs get the wrong servers and policy."
-    ),
+    _("Correct it with `kubectl label node {node} --overwrite {subject}=...`, or jobs get the wrong policy."),
 )
 MISSING = Rule(
     "label-mismatch",

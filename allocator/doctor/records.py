@@ -51,17 +51,13 @@ UNEXPLAINED = Rule(
     "unexplained",
     Severity.WARNING,
     _("{count:Chip|Chips} {chips} of {node} {count:is|are} not free, yet no pod or fault says why."),
-    _(
-        "Look for a process outside Kubernetes or an orphaned vNPU with `npu-smi info` on {node}: no object shows those."
-    ),
+    _("Run `npu-smi info` on {node}. No object shows a process outside Kubernetes, or an orphaned vNPU."),
 )
 CLOSED = Rule(
     "node-closed",
     "failed-chip",
     Severity.WARNING,
-    _(
-        "A chip has failed under a pod on {node}, and that shuts out its {free:# healthy free chip|# healthy free chips}."
-    ),
+    _("A chip has failed under a pod on {node}, which shuts out {free:# free chip|# free chips} as well."),
     _("Restart the job that is on {count:chip|chips} {chips}. The node takes pods again as soon as that pod is gone."),
 )
 TWO_PLUGINS = Rule(

@@ -41,9 +41,7 @@ WRONG_SCHEDULER = Rule(
     "scheduler",
     Severity.WARNING,
     _("The job {subject} went to a scheduler that does not choose its chips."),
-    _(
-        "Set schedulerName, or take the label hami.io/webhook: ignore off the pod and its namespace. Then submit it again."
-    ),
+    _("Submit it again with the right schedulerName, and no label hami.io/webhook on the pod or namespace."),
 )
 PRIVILEGED = Rule(
     "bypassed-scheduler",

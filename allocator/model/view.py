@@ -109,7 +109,7 @@ def view_of(node: Node) -> NodeView:
         host_status=reports.host.status if reports.host else None,
         switch_status=reports.switch.status if reports.switch else None,
         plugins=tuple(name for name, present in plugins.items() if present),
-        chips=_chips(node, bool(unlocated)),
+        chips=_chips(node, bool(unlocated or problems)),
         faults=sum((report.faults for report in (reports.host, reports.switch) if report), device_faults),
         unlocated=unlocated,
         problems=problems,
@@ -127,7 +127,7 @@ def health_of(node: Node) -> tuple[Mask, Mask]:
     return known & ~bad, bad
 
 
-def _chips(node: Node, unlocated: bool) -> tuple[Chip, ...]:
+def _chips(node: Node, in_doubt: bool) -> tuple[Chip, ...]:
     if node.hardware is None:
         return ()
     report = node.mindcluster.reports.devices
@@ -150,7 +150,7 @@ def _chips(node: Node, unlocated: bool) -> tuple[Chip, ...]:
             state = ChipState.SLICED
         elif holds[chip]:
             state = ChipState.HELD
-        elif has(good, chip) and (listed_free or (listed_free is None and not unlocated)):
+        elif has(good, chip) and (listed_free or (listed_free is None and not in_doubt)):
             state = ChipState.FREE
         else:
             state = ChipState.UNKNOWN

@@ -19,7 +19,7 @@ API_GROUPS = {
 }
 CLUSTER_WIDE = ("Node", "Namespace", "Queue")
 
-PART = "part"  # the field that marks one node's piece of a ClusterD shard
+PART = "ringside/part"  # the field that marks one node's piece of a ClusterD shard
 
 
 class Key(NamedTuple):

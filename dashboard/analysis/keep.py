@@ -39,7 +39,7 @@ class Keeper:
     def prepare(self, row: models.Cluster, cluster: Cluster, now: datetime | None, revision: int) -> Write:
         """Do the thinking, and give the write. Call that in a transaction."""
         triage = Triage(cluster)
-        found = self.doctor.examine(triage, now and now.timestamp())
+        found = self.doctor.examine(triage, now.timestamp() if now else None)
         found += (one for extra in EXTRA for one in extra(row))
         by_identity = {blake2b(one.identity.encode(), digest_size=16).hexdigest(): one for one in found}
         # What is stored is worded again for each reader, and must not differ with the language of whoever stored it.

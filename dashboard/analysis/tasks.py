@@ -4,7 +4,6 @@ import time
 from datetime import timedelta
 
 from celery import shared_task
-from django.conf import settings
 from django.db import transaction
 from django.db.models import F, Q
 from django.utils import timezone
@@ -24,9 +23,8 @@ def start_analyses() -> None:
     now = timezone.now()
     due = ~Q(analysis__revision=F("revision")) | Q(analysis__checked_at__lt=now - SETTLING)
     rows = models.Cluster.objects.exclude(source=models.Source.DUMP).exclude(synced_at=None)
-    expires = settings.CELERY_BEAT_SCHEDULE[start_analyses.name]["schedule"]
     for pk in rows.filter(Q(analysis=None) | due & Q(analysis__busy_until__lte=now)).values_list("pk", flat=True):
-        analyse.apply_async((pk,), expires=expires)
+        analyse.apply_async((pk,), expires=SETTLING.seconds)
 
 
 @shared_task

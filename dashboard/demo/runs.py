@@ -59,13 +59,14 @@ class Run(Struct):
         for rank in range(self.pods if self.admitted else 0):
             yield self._pod(rank, owner)
 
-    def _metadata(self, name: str) -> Json:
+    def _metadata(self, name: str, *owners: Json) -> Json:
         return {
             "name": name,
             "namespace": self.namespace,
             "creationTimestamp": stamp(self.created_at),
             "labels": dict(self.labels),
             "annotations": dict(self.annotations),
+            "ownerReferences": list(owners),
         }
 
     def _spec(self) -> Json:
@@ -83,14 +84,14 @@ class Run(Struct):
         return {
             "apiVersion": "scheduling.volcano.sh/v1beta1",
             "kind": "PodGroup",
-            "metadata": self._metadata(self.name) | {"ownerReferences": [owner]},
+            "metadata": self._metadata(self.name, owner),
             "spec": {"minMember": self.pods, "queue": self.queue, "minResources": needed},
             "status": status,
         }
 
     def _pod(self, rank: int, owner: Json) -> Json:
         name = f"{self.name}-worker-{rank}" if self.gang else f"{owner['name']}-{rank:05}"
-        metadata, spec = self._metadata(name) | {"ownerReferences": [owner]}, self._spec()
+        metadata, spec = self._metadata(name, owner), self._spec()
         labels, annotations = metadata["labels"], metadata["annotations"]
         labels["app"] = self.name
         if self.gang:

@@ -30,7 +30,7 @@ STUCK = "research/llama-finetune"  # enough chips are free for it, but only one 
 
 def build_world(now: float) -> World:
     params = {"presetVirtualDevice": "false", "super-pod-size": str(SERVERS_A_SUPER_NODE), "reserve-nodes": "1"}
-    queues = {"llm": {"weight": 2}, "research": {}, "students": {"capability": {A2.resource: 12}}}
+    queues: Json = {"llm": {"weight": 2}, "research": {}, "students": {"capability": {A2.resource: 12}}}
     world = World(now, params=params, queues=queues | {"night": {"state": "Closed"}})
     for pool, (kind, count) in POOLS.items():
         servers = [world.add(kind, f"{pool}-{number:02}") for number in range(1, count + 1)]

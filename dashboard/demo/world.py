@@ -83,7 +83,7 @@ class World(Struct):
         under_hami = {server.type.hami is not None for server in self.servers.values()}
         if False in under_hami:
             yield _volcano(self.params)
-            yield from (_queue(name, spec) for name, spec in ({"default": {}} | self.queues).items())
+            yield from (_queue(name, self.queues.get(name, {})) for name in sorted({"default", *self.queues}))
         if True in under_hami:
             yield from HAMI_SETTINGS
         if self.switches:

@@ -35,10 +35,10 @@ def read_claims(annotations: Mapping[str, str], npus: Resources) -> Held:
     if real or chosen:
         return _named(real, chosen, *map(annotations.get, SHARE))
     for name in CONFIGURATIONS:
-        if text := annotations.get(name):  # the only record of a static vNPU's chip
+        if written := annotations.get(name):  # the only record of a static vNPU's chip
             template = next(filter(None, map(template_of, npus)), None)
             with within(name):
-                chips = sorted({chip_id(one.device_id) for one in from_json(text, Configuration).devices})
+                chips = sorted({chip_id(one.device_id) for one in from_json(written, Configuration).devices})
             return tuple(Claim(chip, template=template) for chip in chips), None
     return (), None
 

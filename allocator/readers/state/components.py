@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from allocator.model.reason import Json
 from allocator.model.settings import Release
+from allocator.readers.objects import text_of
 from allocator.readers.schema import Schema, convert
 
 HAMI_CONTAINER = "vgpu-scheduler-extender"
@@ -35,7 +36,7 @@ class Component(Struct, frozen=True):
 
 class Command(Schema):
     name: str = ""
-    image: str = ""
+    image: Any = None
     command: Any = None
     args: Any = None
 
@@ -51,7 +52,7 @@ def read_components(pod: Json) -> tuple[Component, ...]:
 def trim_components(pod: Json) -> dict[int, Json]:
     """The only images and arguments that are kept, by their container's place."""
     return {
-        place: {"image": container.image, "command": [f"--{name}={value}" for name, value in component.flags]}
+        place: {"image": text_of(container.image), "command": [f"--{name}={value}" for name, value in component.flags]}
         for place, container, component in _components(pod)
     }
 
@@ -62,7 +63,7 @@ def releases_in(text: str) -> tuple[Release, ...]:
 
 def _components(pod: Json) -> Iterator[tuple[int, Command, Component]]:
     for place, container in enumerate(convert(pod.get("spec") or {}, Commands, "spec").containers):
-        name, releases = _image(container.image)
+        name, releases = _image(text_of(container.image))
         if container.name == HAMI_CONTAINER:
             yield place, container, Component(Program.HAMI, releases, _flags(container))
         elif name in (Program.VOLCANO, Program.CLUSTERD, Program.DEVICE_PLUGIN):

@@ -74,7 +74,8 @@ def read_pod(key: Key, raw: Json) -> Records:
         if not remark and annotations.get(hami.BIND_PHASE) != "failed":
             node = annotations.get(hami.CHOSEN_NODE, "")
 
-    problems, held, ledger = Problems(key), None, []
+    problems, held = Problems(key), None
+    ledger: list[hami.Entry] = []
     if node:
         for name, text in annotations.items():
             if word := hami.ledger_word(name):

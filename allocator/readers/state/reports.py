@@ -110,7 +110,8 @@ class Separations(Go):
 def read_device_info(key: Key, data: Mapping[str, str]) -> Records:
     problems = Problems(key)
     lists, switch, isolated, upgrades = (data.get(name, "") for name in DEVICE_KEYS)
-    report, at = (lists and problems.attempt(DEVICE_KEYS[0], _own_devices, lists)) or (None, None)
+    own = problems.attempt(DEVICE_KEYS[0], _own_devices, lists) if "DeviceInfoCfg" in data else None
+    report, at = own or (None, None)
     status = problems.attempt(DEVICE_KEYS[1], _switch, switch) if switch else None
     isolations = problems.attempt(DEVICE_KEYS[2], _isolations, isolated, upgrades) if isolated else ()
     value = Report(Reports(report, switch=status), isolations=isolations or ())

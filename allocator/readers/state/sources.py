@@ -14,7 +14,7 @@ from allocator.readers.state import configmaps, nodes, pods, remarks, reports, w
 from allocator.readers.state.records import Records, unreadable
 
 # The field that stands in a stored object for all that could not be read. Only that keeps its secrets out.
-FAILURE = "unreadable"
+FAILURE = "ringside/unreadable"
 
 
 class Source(Struct, frozen=True):

@@ -129,5 +129,10 @@ def _decoder(schema: Any) -> Callable[[str | msgspec.Raw], Any]:
 
 
 def from_yaml(text: str, schema: type[T]) -> T:
-    documents = parse(text.encode(errors="replace"), "")
-    return convert(documents[0] if documents else {}, schema)
+    return convert(_document(text), schema)
+
+
+@lru_cache(maxsize=32)
+def _document(text: str) -> object:
+    """YAML is slow, and a ConfigMap is read both when it is trimmed and when it is used."""
+    return next(iter(parse(text.encode(errors="replace"), "")), {})

@@ -1,0 +1,78 @@
+from itertools import pairwise
+from pathlib import Path
+
+import pytest
+
+import allocator
+from allocator.model.view import view_of
+from allocator.readers.jobs import read_manifest
+from allocator.whatif.offers import offers
+from allocator.whatif.pending import why_pending
+from dashboard.demo import script
+from dashboard.demo.simulation import HOUR, WEEK, Simulation, past_week
+from planner.examples import examples
+
+START = 1_800_000_000
+MEANT = {"pod-on-unhealthy-chip", "node-closed", "chip-isolated", "queue-blocked"}
+
+
+@pytest.fixture(scope="module")
+def states():
+    """The cluster at each hour of the week, and then through five minutes of the running demo."""
+    simulation = Simulation(START, -WEEK)
+    found = [simulation.cluster() for _moment in past_week(simulation)]
+    assert simulation.world.now == START + WEEK * HOUR
+    for _ in range(150):
+        simulation.step(simulation.world.now + 2)
+        found.append(simulation.cluster())
+    assert found[-1] == allocator.read_cluster(simulation.objects())
+    return found
+
+
+def test_it_repeats_itself():
+    assert Simulation(START).objects() == Simulation(START).objects()
+
+
+def test_every_kind_of_server_is_in_use(states):
+    views = [view_of(node) for node in states[WEEK].nodes.values()]
+    in_use = {view.name.partition("-")[0] for view in views if any(chip.holders for chip in view.chips)}
+    assert (len(views), in_use) == (60, script.POOLS.keys())
+
+
+def test_jobs_come_and_go_and_chips_fail_and_recover(states):
+    live = states[WEEK::5]
+    jobs = [{pod.job for pod in cluster.pods()} for cluster in live]
+    assert jobs[0] - jobs[-1]
+    assert jobs[-1] - jobs[0]
+    flapping = [view_of(cluster.nodes[script.FLAPPING[0]]).chips[script.FLAPPING[1]].healthy for cluster in states]
+    assert list(pairwise(flapping)).count((False, True)) > 5
+
+
+def test_its_records_agree_but_for_the_troubles_that_are_meant(states):
+    assert {finding.code for cluster in states[::7] for finding in allocator.findings(cluster)} == MEANT
+
+
+def test_there_is_always_room_for_the_examples(states):
+    for cluster in states[WEEK::10]:
+        for example in examples(offers(cluster)):
+            (job,) = allocator.read_jobs([example.offer.manifest(example.size, example.pods, example.together)])
+            plan = allocator.plan(cluster, job)
+            assert (plan.placed, plan.unplaced) == (True, 0), (example.title, str(plan.summary))
+
+
+def test_a_job_waits_beside_free_chips_and_a_move_always_helps(states):
+    for cluster in states[WEEK::30]:
+        plan = why_pending(cluster, cluster.workload(script.STUCK)).plan
+        assert "chips are free" in str(plan.summary)
+        remedy = allocator.remedies(plan.before, plan.job)[0]
+        assert remedy.kind == "move"
+        assert allocator.plan(remedy.cluster, remedy.job).placed
+
+
+@pytest.mark.parametrize("name", ["vcjob-910-mindspore", "acjob-v6-910b-infer", "hami-pod-910b3"])
+def test_there_is_always_room_for_manifests_that_others_wrote(states, name):
+    path = Path(__file__).parents[4] / "shared" / "samples" / "jobs" / f"{name}.yaml"
+    if not path.exists():
+        pytest.skip("the samples are not part of the project")
+    (job,) = read_manifest(path.read_bytes(), name)
+    assert all(allocator.plan(cluster, job).placed for cluster in states[WEEK::10])
