@@ -1,3 +1,4 @@
+import gc
 from importlib import import_module
 
 from django.apps import AppConfig
@@ -11,5 +12,7 @@ class DashboardConfig(AppConfig):
     verbose_name = gettext_lazy("Clusters")
 
     def ready(self) -> None:
+        # A full collection walks every cluster in memory, and by default one starts every few plans.
+        gc.set_threshold(50_000)
         set_translator(gettext)
         import_module("dashboard.celery")  # so that tasks sent from the web reach our broker

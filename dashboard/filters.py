@@ -7,8 +7,10 @@ from typing import Any
 
 import django_filters as filters
 from django import forms
-from django.db.models import F, Q, QuerySet
+from django.core.validators import RegexValidator
+from django.db.models import F, Q, QuerySet, TextField
 from django.db.models.fields.json import KeyTextTransform
+from django.db.models.functions import Cast
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 from drf_spectacular.utils import extend_schema_field
@@ -20,6 +22,7 @@ from dashboard.models import Chip, Fault, Job, Mark, Node
 MOST_WORDS = 200
 IDLE = Q(chips__gt=0, free=F("chips"))
 FAULTY = Q(unhealthy__gt=0) | Q(network__gt=0) | Q(ready=False) | Q(faults__gt=0, closed__gt=0, cordoned=False)
+LABEL = RegexValidator(r"^[\w./-]+\s*(=.*)?$", _("Give a label as key=value, or its key alone."), flags=re.ASCII)
 YES_OR_NO = {"true": True, "1": True, "yes": True, "false": False, "0": False, "no": False}
 
 
@@ -47,7 +50,7 @@ class Flag(filters.TypedChoiceFilter):  # type: ignore[misc]
     def __init__(self, **options: Any) -> None:
         spellings = [(form, form) for word in YES_OR_NO for form in dict.fromkeys((word, word.title()))]
         super().__init__(
-            choices=spellings, coerce=lambda word: YES_OR_NO[word.lower()], widget=forms.HiddenInput, **options
+            choices=spellings, coerce=lambda word: YES_OR_NO.get(word.lower()), widget=forms.HiddenInput, **options
         )
 
 
@@ -68,7 +71,7 @@ class NodeFilter(filters.FilterSet):  # type: ignore[misc]
         choices=Mark.choices, method="with_mark", label=_("With chips that are"), empty_label=_("any")
     )
     label = filters.CharFilter(
-        method="with_label", label=_("Label"), widget=forms.TextInput({"placeholder": "key=value"})
+        method="with_label", validators=[LABEL], label=_("Label"), widget=forms.TextInput({"placeholder": "key=value"})
     )
     product = Linked(label=_("Product"))
     model = Linked(label=_("Model"))
@@ -89,7 +92,9 @@ class NodeFilter(filters.FilterSet):  # type: ignore[misc]
     def with_label(self, rows: QuerySet[Node], _name: str, label: str) -> QuerySet[Node]:
         key, equals, value = (part.strip() for part in label.partition("="))
         rows = rows.filter(labels__has_key=key)
-        return rows.alias(value=KeyTextTransform(key, "labels")).filter(value=value) if equals else rows
+        return (
+            rows.alias(value=Cast(KeyTextTransform(key, "labels"), TextField())).filter(value=value) if equals else rows
+        )
 
     def with_job(self, rows: QuerySet[Node], _name: str, key: str) -> QuerySet[Node]:
         jobs = Job.objects.filter(cluster__in=rows.order_by().values("cluster")[:1], key=key)
@@ -107,13 +112,17 @@ class ChipFilter(filters.FilterSet):  # type: ignore[misc]
     mark = filters.ChoiceFilter(choices=Mark.choices, label=_("State"), empty_label=_("any"))
     node = Linked(label=_("Node"))
     product = Linked(label=_("Product"))
-    healthy = Flag(label=_("Healthy"))
+    healthy = Flag(method="by_index", label=_("Healthy"))
     network_healthy = Flag(label=_("Network up"))
     in_use = Flag(label=_("In use"))
 
     class Meta:
         model = Chip
         fields = ()
+
+    def by_index(self, rows: QuerySet[Chip], name: str, wanted: bool) -> QuerySet[Chip]:
+        """Django writes a plain test as `NOT healthy`, for which SQLite reads every chip."""
+        return rows.filter(**{f"{name}__in": [wanted]})
 
 
 class JobFilter(filters.FilterSet):  # type: ignore[misc]

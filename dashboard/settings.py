@@ -183,7 +183,7 @@ if not DATABASE_URL:
         "ENGINE": "django.db.backends.sqlite3",
         "NAME": private_file(RINGSIDE_HOME / "ringside.sqlite3"),
         "OPTIONS": {
-            "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL",
+            "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; PRAGMA mmap_size=1073741824",
             "transaction_mode": "IMMEDIATE",  # a reader that turns writer would fail at once instead of waiting
             "timeout": 30,
         },

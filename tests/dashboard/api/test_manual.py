@@ -39,8 +39,7 @@ def test_the_python_example(folder):
 
 @pytest.mark.parametrize("rows", ["nodes", "chips", "jobs", "faults", "findings", "history"])
 def test_every_filter_is_listed(rows):
-    [row] = re.findall(
-        rf"^\| `GET clusters/{{name}}/{rows}/.*\|(.*)\|$", (ROOT / "docs/api.md").read_text(), re.MULTILINE
-    )
+    manual = (ROOT / "docs" / "api.md").read_text()
+    [row] = re.findall(rf"^\| `GET clusters/{{name}}/{rows}/.*\|(.*)\|$", manual, re.MULTILINE)
     filters = resolve(f"/api/v1/clusters/prod/{rows}/").func.cls.filterset_class.base_filters
     assert set(re.findall(r"`(\w+)`", row)) == set(filters)
