@@ -69,7 +69,7 @@ class Branch(Struct):
 
 
 def fabric(request: HttpRequest, cluster: Cluster) -> HttpResponse:
-    key = request.GET.get("job", "").replace("\0", "")
+    key = request.GET.get("job", "")
     job = cluster.jobs.filter(key=key).first() if key else None
     offered = cluster.jobs.filter(nodes__gt=0).order_by("-nodes", "key").values_list("key", flat=True)[:OFFERED]
     extra = {"job": job, "asked": key, "offered": dict.fromkeys([*offered, *([key] if job else [])])}
