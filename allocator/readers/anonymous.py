@@ -8,9 +8,11 @@ from typing import Any
 
 from allocator.model.reason import Json
 from allocator.readers import hints
+from allocator.readers.objects import PART
+from allocator.readers.state.sources import FAILURE
 
 # The fields that hold a name, or a list of them. Label keys and values are dealt with apart.
-NAMES = {"name", "namespace", "namespaces", "nodeName", "queue", "priorityClassName", "uid", "part"}
+NAMES = {"name", "namespace", "namespaces", "nodeName", "queue", "priorityClassName", "uid"}
 LABEL_MAPS = {"labels", "matchLabels", "nodeSelector"}
 DROPPED = {"message", "hami.io/mutex.lock", "plugins"}
 # Schedulers and controllers give these a meaning.
@@ -77,7 +79,7 @@ class _Rewriter:
         return inner
 
     def _string(self, text: str, field: str) -> str:
-        if field in NAMES:
+        if field in NAMES or field == FAILURE:
             return self._name(text)
         if field in ("topologyKey", "matchLabelKeys", "mismatchLabelKeys"):
             return self._key(text)
@@ -87,7 +89,7 @@ class _Rewriter:
             flag, _equals, pairs = text.partition("=")
             split = (pair.partition("=") for pair in pairs.split(","))
             return f"{flag}=" + ",".join(f"{self._key(key)}={self._label(key, value)}" for key, _, value in split)
-        return self._text(text) if field in ("address", "hostIP", "unreadable") else text
+        return self._text(text) if field in ("address", "hostIP", PART) else text
 
     def _name(self, name: str) -> str:
         return name if name.isdecimal() or (name in COMMON and name not in self.embedded) else self.alias(name)

@@ -109,15 +109,15 @@ def _judge(ours: Plan, planned: Sequence[Seat], real: Sequence[Seat]) -> tuple[O
             return Outcome.SAME, AS_PLANNED()
         if _as_good(ours, planned, real):
             return Outcome.EQUAL, TIED_CHIPS()
+        return (Outcome.EQUAL, TIED_NODES()) if _is_tie(ours, real) else (Outcome.DIFFERENT, OTHER_CHIPS())
     if all(isinstance(ours.nodes.get(seat.node), Score) for seat in real):
         if _is_tie(ours, real):
             return Outcome.EQUAL, TIED_NODES()
-        if _nodes(planned) != _nodes(real) and any(warning.code == SAMPLED.name for warning in ours.warnings):
+        if any(warning.code == SAMPLED.name for warning in ours.warnings):
             return Outcome.EQUAL, IN_SAMPLE()
-        if _nodes(planned) != _nodes(real) and policy_for(ours.before, ours.job).lays_out:
-            if _layout(ours, planned) == _layout(ours, real):
-                return Outcome.EQUAL, TIED_DOMAINS()
-    return Outcome.DIFFERENT, OTHER_CHIPS() if _nodes(planned) == _nodes(real) else OTHER_NODES()
+        if policy_for(ours.before, ours.job).lays_out and _layout(ours, planned) == _layout(ours, real):
+            return Outcome.EQUAL, TIED_DOMAINS()
+    return Outcome.DIFFERENT, OTHER_NODES()
 
 
 def _nodes(seats: Iterable[Seat]) -> Counter[str]:
@@ -131,9 +131,11 @@ def _both_name_chips(planned: Sequence[Seat], real: Sequence[Seat]) -> bool:
 def _is_tie(ours: Plan, real: Sequence[Seat]) -> bool:
     """Ties go to the lowest name. So give the scheduler's nodes the lowest names, and see whether the plan follows."""
     cluster = ours.before
+    # A space sorts before any name.
     names = {f" {place:05}": name for place, (name, _pods) in enumerate(_nodes(real).most_common())}
     first = {alias: replace(cluster.nodes[name], name=alias) for alias, name in names.items()}
-    rest = {name: node for name, node in cluster.nodes.items() if name not in _nodes(real)}
+    taken = set(names.values())
+    rest = {name: node for name, node in cluster.nodes.items() if name not in taken}
     again = plan(replace(cluster, nodes=first | rest), ours.job)
     seats = seats_of(placement.pod for placement in again.placements)
     seats = tuple(sorted(replace(seat, node=names.get(seat.node, seat.node)) for seat in seats))
@@ -162,7 +164,8 @@ def _look(node: Node, seat: Seat, by_chance: bool, grouped: bool) -> Hashable:
         load = (
             chip.state is ChipState.HELD if by_chance else (chip.state, sum(piece.share or 0 for piece in chip.slices))
         )
-        group = (None if node.hami else free[chip.group], chip.group, networks.get(chip.id)) if grouped else (None,)
+        place = (None if node.hami else free[chip.group], chip.group, networks.get(chip.id))
+        group = place if grouped else (None,)
         for _each in range(seat.chips.count(chip.id)):
             taken[group][load] += 1
     groups = Counter((key[0], frozenset(loads.items())) for key, loads in taken.items())

@@ -1,6 +1,7 @@
 """A difference as a small case in the format of the recorded decisions, for a bug report."""
 
 import gzip
+import json
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 
@@ -12,9 +13,10 @@ from allocator.model.reason import Json
 from allocator.model.workload import manifest_order
 from allocator.readers.anonymous import anonymise
 from allocator.readers.hints import is_hint
-from allocator.readers.objects import Key
+from allocator.readers.objects import PART, Key
 from allocator.readers.state.configmaps import SHARD
 from allocator.readers.state.reports import DEVICE_INFO, NODE_INFO
+from allocator.readers.trim import source_of
 from allocator.whatif.bindings import Binding
 from dashboard.models import Cluster
 from dashboard.selfcheck.models import Check
@@ -50,7 +52,7 @@ def gather(row: Cluster, binding: Binding, nodes: list[str]) -> list[Json] | Non
         if key.kind == "Pod" and thing["spec"].get("nodeName") not in nodes and key.name.startswith(SCHEDULER_PODS):
             thing["spec"].pop("nodeName", None)
     templates = [(pod.role, _template(own[Key("Pod", pod.namespace, pod.name)])) for pod in pods]
-    return [_manifest(row, binding, templates), *objects.values()]
+    return [_manifest(row, binding, templates), *_rejoined(objects)]
 
 
 def export(found: Check) -> Json:
@@ -95,6 +97,17 @@ def _settings_and_reports(row: Cluster, nodes: set[str]) -> Iterator[Key]:
                 yield key
         elif key.name != "scheduling-exception-report":
             yield key
+
+
+def _rejoined(pieces: dict[Key, Json]) -> Iterator[Json]:
+    """ClusterD's shards are stored cut up by node."""
+    for source, same in groupby(sorted(pieces), key=source_of):
+        things = [pieces[key] for key in same]
+        if PART in things[0]:
+            entries = {name: entry for one in things for name, entry in json.loads(one["data"][source.name]).items()}
+            things[0].pop(PART)
+            things[0]["data"] = {source.name: json.dumps(entries)}
+        yield things[0]
 
 
 def _template(pod: Json) -> Json:

@@ -1,0 +1,145 @@
+import pytest
+from msgspec.structs import replace
+
+import allocator
+from allocator.model.pod import Claim
+from allocator.whatif.bindings import PATIENCE, Watcher
+from allocator.whatif.selfcheck import check, compare, witnesses
+from dashboard.demo.servers import A2, ATLAS_800, HAMI
+from dashboard.demo.world import World
+from tests.conformance.recorded import PLACING, cases, question
+
+
+def world_of(kind, count):
+    world = World()
+    for number in range(count):
+        world.add(kind, f"n{number:03}")
+    return world
+
+
+def read(world):
+    return allocator.read_cluster(world.objects())
+
+
+def bound(world, chips, template=None):
+    """The comparison for a job that is bound to these chips."""
+    before = read(world)
+    world.run("team/new", chips, template)
+    workload = read(world).workload("team/new")
+    found = compare(before, workload.as_job(), workload.pods)
+    return found.outcome, found.why.code
+
+
+@pytest.mark.parametrize(
+    ("chips", "result"),
+    [
+        ({"n001": [2, 3]}, ("same", "check-same")),
+        ({"n002": [2, 3]}, ("equal", "check-tied-nodes")),
+        ({"n000": [0, 1]}, ("different", "check-other-nodes")),
+        ({"n001": [4, 5]}, ("different", "check-other-chips")),
+        ({"n001": [3, 4]}, ("different", "check-other-chips")),
+        ({"n001": [0, 1]}, ("different", "check-other-chips")),
+        ({"n001": [2, 3, 4]}, ("different", "check-not-planned")),
+    ],
+)
+def test_a_choice_on_rings(chips, result):
+    world = world_of(ATLAS_800, 3)
+    world.run("team/old", {"n001": [0, 1], "n002": [0, 1]})
+    assert bound(world, chips) == result
+
+
+@pytest.mark.parametrize(("chip", "outcome"), [(7, "same"), (3, "equal"), (0, "different")])
+def test_a_choice_of_slice(chip, outcome):
+    world = world_of(HAMI, 1)
+    world.run("team/old", {"n000": [0]}, "vir05_1c_16g")
+    assert bound(world, {"n000": [chip]}, "vir05_1c_16g")[0] == outcome
+
+
+@pytest.mark.parametrize(("nodes", "result"), [(100, "check-other-nodes"), (120, "check-sampled")])
+def test_any_fitting_node_will_do_where_the_scheduler_samples(nodes, result):
+    world = world_of(A2, nodes)
+    world.run("team/old", {"n000": [0]})
+    assert bound(world, {"n050": [0]})[1] == result
+
+
+def test_a_difference_is_shown_on_the_nodes_that_it_concerns():
+    world = world_of(A2, 20)
+    world.run("team/old", {"n007": [0]})
+    before = read(world)
+    world.run("team/new", {"n012": [0]})
+    workload = read(world).workload("team/new")
+    job = workload.as_job()
+    assert witnesses(before, job, compare(before, job, workload.pods)) == ["n007", "n012"]
+
+
+def test_what_the_real_schedulers_did_is_seldom_called_different():
+    """Their ties fall at random, so each recorded outcome but the planned one should count as an equal choice."""
+    outcomes = []
+    for case in (case for family in PLACING for case in cases(family, every=10)):
+        cluster, job = question(case)
+        like = next((one.pod for one in allocator.plan(cluster, job).placements if one.pod.spec.npus), None)
+        for recorded in case["expect"]["placements"][-2:]:
+            claims = [tuple(Claim(c, template=pod.get("template")) for c in pod["chips"]) for pod in recorded]
+            pods = [replace(like, node=pod["node"], claims=held) for pod, held in zip(recorded, claims, strict=True)]
+            outcomes.append(compare(cluster, job, pods).outcome)
+    assert outcomes.count("equal") > 30
+    assert outcomes.count("different") < len(outcomes) * 0.03
+
+
+class Film:
+    """Shows a watcher a world, state by state."""
+
+    def __init__(self, world):
+        self.world, self.cluster, self.watcher = world, read(world), Watcher()
+
+    def show(self, now=0, unbound=(), continuous=True):
+        objects = self.world.objects()
+        for pod in (thing for thing in objects if thing["metadata"]["name"] in unbound):
+            del pod["spec"]["nodeName"]
+        before, self.cluster = self.cluster, allocator.read_cluster(objects)
+        jobs = {workload.key: workload for workload in self.cluster.workloads()}
+        bindings = self.watcher.advance(before, self.cluster, self.cluster.nodes, jobs, now, continuous)
+        return {binding.workload.key: check(binding).why.code for binding in bindings}
+
+
+@pytest.fixture
+def film():
+    return Film(world_of(A2, 4))
+
+
+GANG = {"n000": range(8), "n001": range(8)}
+
+
+def test_a_gang_is_compared_once_all_of_it_is_bound(film):
+    film.world.run("team/gang", GANG)
+    assert film.show(unbound=["gang-worker-1"]) == {}
+    assert film.show() == {"team/gang": "check-same"}
+    assert film.show() == {}
+
+
+def test_half_a_gang_is_given_up(film):
+    film.world.run("team/gang", GANG)
+    assert film.show(unbound=["gang-worker-1"]) == {}
+    assert film.show(PATIENCE, unbound=["gang-worker-1"]) == {"team/gang": "check-unfinished"}
+
+
+def test_jobs_that_are_bound_at_once_are_not_compared(film):
+    film.world.run("team/gang", GANG)
+    film.show(unbound=["gang-worker-1"])
+    film.world.run("team/other", {"n002": [0]})
+    assert film.show(unbound=["gang-worker-1"]) == {"team/other": "check-together"}
+    assert film.show() == {"team/gang": "check-together"}
+
+
+def test_nothing_is_compared_across_a_gap(film):
+    film.world.run("team/a", {"n000": [0]})
+    assert film.show(continuous=False) == {"team/a": "check-stale"}
+
+
+def test_a_job_that_starts_as_another_ends_is_not_called_different():
+    world = world_of(A2, 1)
+    world.run("team/old", {"n000": range(8)})
+    film = Film(world)
+    del world.runs["team/old"]
+    world.run("team/new", {"n000": range(8)})
+    assert film.show() == {"team/new": "check-moving"}
