@@ -3,9 +3,12 @@
 A colour is the name of one in the stylesheet, which static/charts.js looks up, so charts follow light and dark.
 """
 
+import re
 from collections.abc import Sequence
 from datetime import datetime
+from functools import cache
 from html import escape
+from importlib.resources import files
 from itertools import cycle
 
 from msgspec import Struct
@@ -20,6 +23,13 @@ class Series(Struct, frozen=True):
     name: str
     values: Sequence[float | None]  # None is a gap
     colour: str | Sequence[str] = ""  # one for the series, or one for each bar
+
+
+@cache
+def style_ids() -> list[str]:
+    """Plotly adds a <style> for each of these ids unless the page has one. Those of its maps change with its release."""
+    script = (files("plotly") / "package_data" / "plotly.min.js").read_bytes()
+    return ["plotly.js-style-global", *map(bytes.decode, re.findall(rb'getElementById\("([0-9a-f]{64})"\)', script))]
 
 
 def plain(text: object) -> str:

@@ -4,12 +4,12 @@ import { cssColour, onChange, onTheme } from "./page.js";
 const drawn = new WeakMap();
 let loading;
 
-function loadPlotly() {
+function loadPlotly(styleIds) {
   loading ??= new Promise((resolve) => {
-    // The content security policy forbids the <style> that Plotly would add. Its rules are in our stylesheet.
-    const marker = Object.assign(document.createElement("meta"), { id: "plotly.js-style-global", className: "no-inline-styles" });
+    // The content security policy forbids the styles that Plotly would add. The rules we need are in our stylesheet.
+    const markers = styleIds.map((id) => Object.assign(document.createElement("meta"), { id, className: "no-inline-styles" }));
     const script = Object.assign(document.createElement("script"), { src: document.body.dataset.plotly, onload: resolve });
-    document.head.append(marker, script);
+    document.head.append(...markers, script);
   });
   return loading;
 }
@@ -36,7 +36,7 @@ function template() {
 async function draw(chart) {
   const isNew = !drawn.has(chart);
   drawn.set(chart, chart.dataset.chart);
-  await loadPlotly();
+  await loadPlotly(chart.dataset.styles.split(" "));
   const resolve = (key, value) => (typeof value === "string" ? value.replace(/^var\(--([\w-]+)\)$/, (_, name) => cssColour(name)) : value);
   const { data, layout } = JSON.parse(chart.dataset.chart, resolve);
   const plot = chart.firstElementChild;

@@ -20,7 +20,9 @@ from django.utils.translation import gettext as _
 
 from allocator.model import faults
 from allocator.model.reason import Json, Reason
+from dashboard import charts
 from dashboard.drawing import server, slices, tiles, words
+from dashboard.drawing.svg import element
 from dashboard.models import Cluster, Mark
 from dashboard.terms import TERMS
 
@@ -101,9 +103,8 @@ def legend(*keys: str) -> SafeString:
 def chart(figure: Json, label: str) -> SafeString:
     """A figure from `dashboard.charts`. The label tells a screen reader what it shows."""
     data = json.dumps(figure, cls=DjangoJSONEncoder)
-    return format_html(
-        '<div class="chart" role="img" aria-label="{}" data-chart="{}"><div data-keep></div></div>', label, data
-    )
+    plot, styles = element("div", data_keep=""), " ".join(charts.style_ids())
+    return element("div", plot, class_="chart", role="img", aria_label=label, data_chart=data, data_styles=styles)
 
 
 @lru_cache(maxsize=256)

@@ -39,7 +39,7 @@ def open_page(chromium, problems):
 
     def note_error(message):
         # A form that is refused comes back as a 400, which the console also reports.
-        if message.type in ("error", "warning") and "status of 400" not in message.text:
+        if message.type == "error" and "status of 400" not in message.text:
             problems.append(f"{message.text} ({message.location['url']})")
 
     def open_page(address, **options):

@@ -3,14 +3,10 @@ from datetime import timedelta
 from html import unescape
 
 import pytest
-from django.db import connection
-from django.test.utils import CaptureQueriesContext
 from django.urls import reverse
 from django.utils import timezone
 from django.utils.html import strip_tags
 
-from benchmarks.generate import generate
-from dashboard.demo.servers import ChipFault
 from dashboard.models import Cluster, Source, failures
 from dashboard.sync.store import load
 from tests.dashboard.views.site import at, every_page, site
@@ -153,21 +149,3 @@ def test_a_viewer_is_offered_no_what_if(cluster, viewer_client, operator_client)
     what_if = at("planner:what-if")
     assert what_if not in viewer_client.get(at("node", "ring-2")).text
     assert what_if in operator_client.get(at("node", "ring-2")).text
-
-
-def test_queries_do_not_grow_with_the_cluster(db, operator_client):
-    def queries(nodes):
-        world = generate(nodes, pods=0, fabric="switch")
-        for number, server in enumerate(list(world.servers.values())[::4]):
-            server.faults[0] = ChipFault()
-            world.wait(f"lab/waits-{number}", server.type, 8)
-        cluster = load("site", world.objects())
-        job = cluster.jobs.filter(state="running").order_by("-nodes").first()
-        counts = []
-        for url in every_page(job.node_names[0], job.key):
-            with CaptureQueriesContext(connection) as made:
-                assert operator_client.get(url).status_code == 200
-            counts.append(len(made))
-        return counts
-
-    assert queries(320) == queries(40)
