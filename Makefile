@@ -3,6 +3,8 @@
 PYTHON ?= python3
 CONDA ?= $(firstword $(shell command -v micromamba || command -v mamba || command -v conda) micromamba)
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
+# Under root the tests run PostgreSQL as nobody, who may not be able to enter the checkout.
+TOOLS := $(if $(SUDO),$(CURDIR)/.tools/env,/opt/ringside-tools)
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest -n auto --dist loadfile
 # Django makes its data folder on import, so checks get one away from the developer's own.
@@ -11,7 +13,7 @@ SCRATCH := RINGSIDE_HOME=$(CURDIR)/.venv/home
 INSTALL_INPUTS := pyproject.toml constraints.txt $(wildcard dashboard/locale/*/*/*.po)
 BENCHMARKS := $(filter-out generate,$(basename $(notdir $(shell grep -ls __main__ benchmarks/*.py /dev/null))))
 
-CONDA_PACKAGES := etcd kubernetes-client kubernetes-helm kubernetes-server postgresql redis-server
+CONDA_PACKAGES := etcd=3.4 kubernetes-client=1.34 kubernetes-helm=4 kubernetes-server=1.34 postgresql=18 redis-server=8
 DEBIAN_PACKAGES := chromium curl fonts-noto-cjk gettext jq nginx-light prometheus sqlite3
 
 .PHONY: help demo test test-production test-install lint tools messages bench screenshots constraints
@@ -38,10 +40,13 @@ lint: .venv/dev.stamp ## Check style, types, imports and migrations
 	$(BIN)/lint-imports
 	$(SCRATCH) $(BIN)/ringside makemigrations --check --dry-run
 
-tools: ## Install the servers and the browser that tests start. Needs Debian, and micromamba or conda
+tools: .tools/bin ## Install the servers and the browser that tests start. Needs Debian, and micromamba or conda
 	dpkg -s $(DEBIAN_PACKAGES) >/dev/null 2>&1 || { $(SUDO) apt-get update -qq && \
 	  $(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install -qqy --no-install-recommends $(DEBIAN_PACKAGES); }
-	test -x .tools/bin/kube-apiserver || $(CONDA) create -qy -p $(CURDIR)/.tools -c conda-forge $(CONDA_PACKAGES)
+
+.tools/bin:
+	test -x $(TOOLS)/bin/kube-apiserver || $(CONDA) create -qy -p $(TOOLS) -c conda-forge $(CONDA_PACKAGES)
+	mkdir -p .tools && ln -sfn $(TOOLS)/bin $@
 
 messages: .venv/dev.stamp ## Collect the text to translate, and compile the catalogue
 	$(SCRATCH) $(BIN)/ringside makemessages --locale zh_Hans --no-location --no-obsolete --no-wrap \

@@ -120,7 +120,7 @@ def redis():
 def postgres():
     port = free_port()
     url = f"postgresql://ringside@127.0.0.1:{port}/postgres"
-    initdb, server = program("initdb"), program("postgres")
+    initdb, server = (Path(program(name)).resolve() for name in ("initdb", "postgres"))  # see TOOLS in the Makefile
     with scratch() as folder:
         options = {"cwd": folder}
         if os.getuid() == 0:  # PostgreSQL does not run as root
@@ -158,6 +158,7 @@ class Kubernetes:
             "initial-advertise-peer-urls": peer,
             "initial-cluster": f"default={peer}",
             "unsafe-no-fsync": "true",
+            "max-request-bytes": 2**24,
         }
         api = {
             "etcd-servers": store,
