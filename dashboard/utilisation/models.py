@@ -31,21 +31,21 @@ class Prometheus(models.Model):
         max_length=100,
         default="node",
         validators=[RegexValidator(rf"\A{LABEL}\Z", _("This is not the name of a Prometheus label."))],
-        help_text=_("The label that the scrape adds with each node's name or address. npu-exporter has none itself."),
+        help_text=_("The label in which the scrape gives each node's name or address."),
     )
     only = models.CharField(
         _("only series with"),
         max_length=300,
         blank=True,
         validators=[RegexValidator(rf"\A{LABEL}=.+\Z", _("Write one label and its value, such as cluster=prod."))],
-        help_text=_("For a Prometheus that holds several clusters: a label and its value, such as cluster=prod."),
+        help_text=_("Where Prometheus holds several clusters, such as cluster=prod."),
     )
     authorization = models.CharField(
         _("Authorization header"),
         max_length=8000,
         blank=True,
         validators=[RegexValidator(r"\A[ -~]*\Z", _("Use printable ASCII characters only."))],
-        help_text=_("Such as “Bearer …”. It is not shown again, and is kept if you leave this and the address alone."),
+        help_text=_("Never shown again. If left empty, it is kept until the address changes."),
     )
 
     class Meta:

@@ -1,6 +1,7 @@
 """GET vnpu-templates/."""
 
 from itertools import chain
+from typing import Any
 
 from django.urls import path
 from drf_spectacular.utils import extend_schema
@@ -9,7 +10,6 @@ from rest_framework.generics import ListAPIView
 
 from allocator.model.reason import Json
 from dashboard.vnpu.catalogue import HAMI, MINDCLUSTER, Difference, Origin, hami_listings, mindcluster_listings
-from dashboard.vnpu.models import Draft
 
 
 class TemplateFilters(serializers.Serializer[Json]):
@@ -32,7 +32,7 @@ class TemplateSerializer(TemplateFilters):
 
 
 @extend_schema(tags=["hardware"], parameters=[TemplateFilters])
-class Templates(ListAPIView[Draft]):
+class Templates(ListAPIView[Any]):
     """vNPU templates by chip model: the built-in ones, each cluster's own, and the drafts."""
 
     serializer_class = TemplateSerializer

@@ -4,7 +4,8 @@ from msgspec.structs import replace
 import allocator
 from allocator.model.pod import Claim
 from allocator.model.resources import NPU_CORE
-from dashboard.demo.servers import DYNAMIC, HAMI, ChipFault
+from allocator.readers.jobs import read_manifest
+from dashboard.demo.servers import DYNAMIC, HAMI, ChipFault, configmap
 from tests.allocator.schedulers.sharing import (
     B3,
     configured,
@@ -17,6 +18,7 @@ from tests.allocator.schedulers.sharing import (
     warnings,
     world_of,
 )
+from tests.manual import examples
 
 FAMILY = {"ring-controller.atlas": "ascend-310P"}
 ONE_310P = replace(DYNAMIC, chips=1)
@@ -129,3 +131,18 @@ def test_a_winner_with_no_chip_holds_up_the_pod():
 )
 def test_says_why_a_310p_slice_has_no_place(job, sentence):
     assert sentence in str(allocator.plan(with_slices((["vir01"], False)), job).summary)
+
+
+def test_the_manuals_examples():
+    (pod,), (conf,) = (examples("vnpu.md", heading, "yaml") for heading in ("HAMi", "Volcano's deviceshare"))
+    settings = configmap("volcano-system", "volcano-scheduler-configmap", {"volcano-scheduler.conf": conf})
+    cluster = read(world_of(HAMI), settings)
+    plans = [
+        allocator.plan(cluster, read_manifest(text.encode(), "example")[0])
+        for text in (pod, pod.replace("spec:", "spec:\n  schedulerName: volcano"))
+    ]
+    assert [(plan.scheduler, plan.placements[0].pod.claims[0].template) for plan in plans] == [
+        ("hami", "vir05_1c_16g"),
+        ("deviceshare", "vir05_1c_16g"),
+    ]
+    assert plans[1].policy == "hami-vnpu binpack"
