@@ -3,7 +3,6 @@
 from typing import Any
 
 from django import forms
-from django.core.files.uploadedfile import UploadedFile
 from django.db.models import Min
 from django.utils.translation import gettext_lazy as _
 
@@ -14,7 +13,9 @@ from allocator.readers.trace import TRACE, read_trace
 from allocator.whatif.changes.growth import MOST_NODES
 from dashboard.models import Cluster
 from dashboard.vnpu.drafts import draft_changes
+from planner.models import Scenario
 
+SCENARIOS_OFFERED = 8
 PACKINGS = {"binpack": _("Binpack"), "spread": _("Spread")}
 
 
@@ -25,6 +26,9 @@ class ReplayForm(forms.Form):
 
     packings = forms.MultipleChoiceField(choices=PACKINGS, required=False, widget=forms.CheckboxSelectMultiple)
     drafts = forms.BooleanField(label=_("The draft vNPU templates"), required=False)
+    scenarios = forms.ModelMultipleChoiceField(
+        Scenario.objects.none(), label=_("Saved scenarios"), required=False, widget=forms.CheckboxSelectMultiple
+    )
     count = forms.IntegerField(label=_("More nodes"), min_value=1, max_value=MOST_NODES, required=False)
     like = forms.ChoiceField(label=_("Of the product"), required=False)
 
@@ -33,11 +37,13 @@ class ReplayForm(forms.Form):
         kinds = row.nodes.with_npus().values_list("product", "model").annotate(Min("name")).order_by("product", "model")
         self.products = {name: " · ".join(filter(None, (product, model))) for product, model, name in kinds}
         self.fields["like"].choices = self.products  # type: ignore[attr-defined]
+        recent = row.scenarios.exclude(name="").values_list("pk", flat=True)[:SCENARIOS_OFFERED]
+        self.fields["scenarios"].queryset = row.scenarios.filter(pk__in=list(recent))  # type: ignore[attr-defined]
         self.draft_changes = draft_changes(row)
         self.can_pack = row.nodes.filter(data__plugins__icontains="hami").exists()
 
     def clean_trace(self) -> tuple[str, bytes]:
-        upload: UploadedFile = self.cleaned_data["trace"]
+        upload = self.cleaned_data["trace"]
         name, data = printable(upload.name or ""), upload.read(TRACE.size + 1)
         try:
             read_trace(data, name)
@@ -62,4 +68,4 @@ class ReplayForm(forms.Form):
             }
             more = {"type": "add-nodes", "like": asked["like"], "count": asked["count"]}
             found.append({"name": name, "changes": [more]})
-        return found
+        return found + [{"name": one.name, "scenario": str(one.pk)} for one in asked["scenarios"]]

@@ -2,6 +2,7 @@ from django.utils.translation import gettext as _
 
 import allocator
 from allocator.model.cluster import Cluster
+from allocator.model.errors import InputError
 from allocator.model.reason import Json
 from allocator.readers.trace import read_trace
 from allocator.whatif.replay.choices import Choice, compare
@@ -9,7 +10,9 @@ from allocator.whatif.replay.floor import emptied
 from allocator.whatif.replay.packing import packed
 from dashboard.sync.current import cluster_of
 from planner import work
+from planner.models import Scenario
 from planner.replay.models import Replay
+from planner.scenarios import state_after
 
 
 @work.task
@@ -22,4 +25,8 @@ def run(progress: work.Progress, replay: str, fill: bool, empty: bool, choices: 
 
 
 def _chosen(cluster: Cluster, choice: Json) -> Cluster:
+    if "scenario" in choice:
+        if (scenario := Scenario.objects.filter(pk=choice["scenario"]).first()) is None:
+            raise InputError(_("The scenario %(name)s has been deleted.") % {"name": choice["name"]})
+        return state_after(scenario)
     return packed(cluster, choice["packing"]) if "packing" in choice else allocator.apply(cluster, choice["changes"])

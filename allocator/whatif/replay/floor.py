@@ -42,6 +42,7 @@ class Floor:
         self.ways = cache(lambda demand: ways_to_serve(demand, self.offers))
         self.plain_placer = cache(self._plain_placer)
         self.served: Counter[Way] = Counter()
+        self.full: set[Way] = set()  # these found no room, and no job has ended since
         views = [view_of(node) for node in cluster.nodes.values()]
         self.chips = sum(len(view.chips) for view in views)
         self.held_before = sum(_taken(chip) for view in views for chip in view.chips)
@@ -55,7 +56,7 @@ class Floor:
         """All of the gang or none of it, also under a scheduler that has no gangs."""
         if demand.chips * demand.pods > self.chips - self.allocated + ROUNDING:
             return None
-        for way in self.ways(demand):
+        for way in (way for way in self.ways(demand) if way not in self.full):
             job = replace(way.job, namespace=NAMESPACE, name=f"job-{number}")
             attempt = self.engine.place(job) if way.offer else self.plain_placer(way).place(job)
             pods = [placement.pod for placement in attempt.placements]
@@ -68,10 +69,12 @@ class Floor:
                 self.served[way] += 1
                 return running
             self.board.release(pods)
+            self.full.add(way)
         return None
 
     def end(self, running: Running) -> None:
         self.board.release(running.pods)
+        self.full.clear()
         self.allocated -= running.chips
         self.asked -= running.asked
 
