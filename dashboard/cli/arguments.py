@@ -55,7 +55,7 @@ SEVERITIES = ("error", "warning", "info")
 
 
 class Version(Action):
-    def __call__(self, parser: ArgumentParser, *given: Any) -> None:  # type: ignore[override]
+    def __call__(self, parser: ArgumentParser, *given: Any) -> None:
         from importlib.metadata import version  # slow to import
 
         sys.stdout.write(f"ringside {version('ringside')}\n")

@@ -38,9 +38,10 @@ def _print(outcomes: list[Json]) -> None:
     screen, several = Screen(), len(outcomes) > 1
     screen.line(headline(outcomes), style="bold")
     screen.line()
-    names = [["", *(styled(outcome["name"], "bold") for outcome in outcomes)]] if several else []
-    rows = [[label, *(styled(text, "bold green" * best) for text, best in cells)] for label, cells in table(outcomes)]
-    screen.table([*names, *rows], right=range(1, len(outcomes) + 1))
+    rows = [[styled(""), *(styled(outcome["name"], "bold") for outcome in outcomes)]] if several else []
+    for label, cells in table(outcomes):
+        rows.append([styled(label), *(styled(text, "bold green" if best else "") for text, best in cells)])
+    screen.table(rows, right=range(1, len(outcomes) + 1))
     for outcome in (outcome for outcome in outcomes if outcome["blocked"]):
         screen.heading(say(_("Never placed ({name})") if several else _("Never placed"), name=outcome["name"]))
         for blocked in outcome["blocked"]:
