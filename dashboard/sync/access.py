@@ -1,6 +1,7 @@
 """What `ringside connect` checks, by trying it: asking the API what is allowed would take a POST."""
 
 import os
+import time
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from http import HTTPStatus
@@ -15,6 +16,8 @@ from dashboard.sync.kube import Api, ApiFailure, reading_credentials
 from dashboard.sync.watched import Watch, watches
 
 VERBS = ("list", "watch")
+# A server answers 429 while it fills its cache of a kind, which for a CRD it starts only when first asked.
+RETRIES, LONGEST_PAUSE = 8, 4
 
 
 class Access(Struct, frozen=True):
@@ -43,21 +46,9 @@ def credentials(kubeconfig: str | None, context: str | None) -> tuple[str, str]:
 
 def check(api: Api) -> Access:
     """Raises ApiFailure where the cluster gives no verdict."""
-
-    def status(attempt: tuple[str, Watch]) -> int:
-        try:
-            api.attempt(*attempt)
-        except ApiFailure as failure:
-            if failure.status == HTTPStatus.FORBIDDEN or (
-                failure.status == HTTPStatus.NOT_FOUND and not attempt[1].required
-            ):
-                return failure.status
-            raise
-        return HTTPStatus.OK
-
     attempts = [(verb, watch) for watch in watches() for verb in VERBS]
     with ThreadPoolExecutor(8) as pool:
-        answers = dict(zip(attempts, pool.map(status, attempts), strict=True))
+        answers = dict(zip(attempts, pool.map(lambda attempt: _status(api, *attempt), attempts), strict=True))
     refused = [attempt for attempt, answer in answers.items() if answer == HTTPStatus.FORBIDDEN]
     verbs: defaultdict[str, set[str]] = defaultdict(set)
     for verb, watch in refused:
@@ -67,3 +58,16 @@ def check(api: Api) -> Access:
         absent=sorted({attempt[1].resource for attempt, answer in answers.items() if answer == HTTPStatus.NOT_FOUND}),
         enough=not any(attempt[1].required for attempt in refused),
     )
+
+
+def _status(api: Api, verb: str, watch: Watch, retries: int = RETRIES) -> int:
+    try:
+        api.attempt(verb, watch)
+    except ApiFailure as failure:
+        if failure.status == HTTPStatus.TOO_MANY_REQUESTS and retries:
+            time.sleep(min(failure.retry_after or 1, LONGEST_PAUSE))
+            return _status(api, verb, watch, retries - 1)
+        if failure.status == HTTPStatus.FORBIDDEN or (failure.status == HTTPStatus.NOT_FOUND and not watch.required):
+            return failure.status
+        raise
+    return HTTPStatus.OK

@@ -27,6 +27,8 @@ CATCH_UP = 0.5  # a resumed watch answers 200 first, and only then sends what wa
 PAUSES = (0.5, 1, 2, 4, 8)
 LONGEST_PAUSE = 60
 NEVER = float("inf")
+OUTDATED = (HTTPStatus.GONE, HTTPStatus.GATEWAY_TIMEOUT)  # a version or continue token that is too old, or too large
+ROUTINE = (*OUTDATED, HTTPStatus.TOO_MANY_REQUESTS)  # not worth telling unless they go on
 MISSING: dict[int | None, str] = {HTTPStatus.NOT_FOUND: "absent", HTTPStatus.FORBIDDEN: "forbidden"}
 
 logger = logging.getLogger(__name__)
@@ -142,11 +144,10 @@ class Watcher(threading.Thread):
             # What was read before would go on being shown as if it were current.
             gone = {"objects": {}, "whole": True, "version": "", "missing": MISSING[failure.status]}
             self._tell(**gone, failure=None, current_from=0.0)
-        elif failure.status in (HTTPStatus.GONE, HTTPStatus.GATEWAY_TIMEOUT):
-            # A version or a continue token that has expired, or a version that is too large. Once is routine.
-            self._tell(version="", current_from=NEVER, failure=failure.reason if repeats > 1 else None)
         else:
-            self._tell(current_from=NEVER, failure=failure.reason)
+            routine = failure.status in ROUTINE and repeats < 2
+            version = "" if failure.status in OUTDATED else self._news.version
+            self._tell(version=version, current_from=NEVER, failure=None if routine else failure.reason)
         self._wake.clear()
         self.stop.wait(min(failure.retry_after, LONGEST_PAUSE))
         self._wake.wait(PAUSES[min(repeats, len(PAUSES) - 1)] * random.uniform(0.75, 1.25) - failure.retry_after)

@@ -78,6 +78,13 @@ def test_a_pod_connects_with_its_own_account(cluster, tmp_path, monkeypatch):
     assert models.Cluster.objects.get().kubeconfig == ""
 
 
+def test_a_crd_whose_cache_is_still_cold_is_waited_for(cluster, tmp_path):
+    cluster.install_crd("PodGroup", "scheduling.volcano.sh/v1beta1")
+    with cluster.api.stopped():
+        cluster.kubeconfig(tmp_path / "config")
+    assert "podgroups" not in connect("--kubeconfig", tmp_path / "config")
+
+
 def test_bad_credentials_and_addresses_are_told_apart(cluster, tmp_path):
     path = tmp_path / "config"
     assert "There is no kubeconfig at" in refusal("--kubeconfig", path)
