@@ -80,15 +80,15 @@ def _groups(view: NodeView) -> list[list[Chip]]:
     return [list(chips) for _group, chips in groupby(view.chips, key=lambda chip: chip.group)]
 
 
-def _cell(chip: Chip, planned: Collection[int] = ()) -> Text:
+def _cell(chip: Chip, planned: Collection[int] = (), digits: int = 1) -> Text:
     state, *more = (MARKS[state][:2] for state in states_of(chip, planned))
-    return Text.assemble((f"{chip.id}{state[0]}", state[1]), *more)
+    return Text.assemble((f"{chip.id:{digits}}{state[0]}", state[1]), *more)
 
 
 def _loop(view: NodeView, chips: list[Chip], planned: Collection[int]) -> list[Text]:
-    half = (len(chips) + 1) // 2
+    half, digits = (len(chips) + 1) // 2, len(str(view.chips[-1].id))
     top, bottom = (
-        Text("─").join(Text.assemble(" ", _cell(chip, planned), " ") for chip in side)
+        Text("─").join(Text.assemble(" ", _cell(chip, planned, digits), " ") for chip in side)
         for side in (chips[:half], chips[half:][::-1])
     )
     title = styled(say(GROUPS[view.wiring], number=chips[0].group), "dim")

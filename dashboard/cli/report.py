@@ -1,6 +1,5 @@
 """A plan as it is printed: the verdict first, then the chips, then why not elsewhere."""
 
-import json
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import groupby
@@ -19,6 +18,7 @@ VERDICTS = {
     Verdict.INVALID: (_("invalid"), "bold red"),
     Verdict.UNSUPPORTED: (_("cannot tell"), "bold magenta"),
 }
+IN_PART = (_("placed in part"), "bold yellow")
 NODES_DRAWN, NODES_NAMED, RUNNERS = 4, 3, 5
 
 
@@ -27,7 +27,7 @@ class Report:
         self.screen, self.draw_all, self.started = Screen(), draw_all, False
 
     def plan(self, plan: Plan) -> None:
-        screen, (verdict, style) = self.screen, VERDICTS[plan.verdict]
+        screen, (verdict, style) = self.screen, IN_PART if plan.placed and plan.unplaced else VERDICTS[plan.verdict]
         if self.started:
             screen.line()
         self.started = True
@@ -47,8 +47,11 @@ class Report:
         screen.heading(say(_("What would make it fit")))
         for number, remedy in enumerate(remedies, start=1):
             screen.line(f"{number}. {remedy['summary']}", indent=2)
-            if 0 < len(remedy["changes"]) <= NODES_NAMED:
-                screen.row(styled(json.dumps(remedy["changes"], ensure_ascii=False), "dim"), indent=5)
+            for step in remedy["steps"]:
+                if (text := step["text"]["message"]) != remedy["summary"]:
+                    screen.line(text, indent=5, style="dim")
+                if step["command"]:
+                    screen.row(styled(step["command"]), indent=7)
         if not remedies:
             screen.line(say(_("No single remedy was found.")), indent=2)
 
