@@ -44,8 +44,10 @@ def for_new_job(
 ) -> Json:
     """`changes` and the `earlier` jobs of its manifest made the state that it was planned on."""
     if plan.placed:
-        left = stock_of(plan.after, {placement.pod.node or "" for placement in plan.placements}, progress)
-        return {"placed": True, "copies": allocator.capacity(plan.after, plan.job), "offers": left}
+        left = _stock_of(plan.after, {placement.pod.node or "" for placement in plan.placements}, progress)
+        together = plan.job.gang if plan.scheduler in ("mindcluster", "deviceshare") else 1
+        copies = allocator.capacity(plan.after, plan.job)
+        return {"placed": True, "copies": copies, "in_part": together < plan.job.size, "offers": left}
     ways = [
         stored(
             one, [{"changes": changes}, {"changes": one.changes}, placing([*earlier, one.job])], one.job.key, snapshot
@@ -64,7 +66,7 @@ def for_waiting_job(plan: Plan, progress: Progress) -> list[Json]:
     return [stored(remedy, steps(remedy), plan.job.key) for remedy in remedies(plan.before, plan.job, progress)]
 
 
-def stock_of(cluster: Cluster, among: set[str], progress: Progress) -> list[Json]:
+def _stock_of(cluster: Cluster, among: set[str], progress: Progress) -> list[Json]:
     """What can start on the products of these nodes."""
     names = {name for offer in offers(cluster) if among.intersection(offer.nodes) for name in offer.nodes}
     alike = replace(cluster, nodes={name: node for name, node in cluster.nodes.items() if name in names})

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from functools import cached_property
 
+from django.template.defaultfilters import floatformat
 from django.utils.safestring import SafeString
 from django.utils.translation import gettext as _
 from msgspec import Struct
@@ -144,8 +145,17 @@ class Answer:
         ]
         return {"nodes": nodes, "parts": parts}
 
+    @cached_property
+    def deciding(self) -> list[Json]:
+        """The parts in which the leading nodes differ. The others are often far larger, and would hide them."""
+        return [part for part in self.scores["parts"] if len(set(part["values"])) > 1]
+
     def scores_chart(self) -> Json:
         nodes = self.scores["nodes"]
-        series = [charts.Series(part["name"], part["values"]) for part in self.scores["parts"]]
-        totals = [charts.Series(_("score"), [node["score"] for node in nodes])]
-        return charts.bars([node["name"] for node in nodes], series or totals)
+        if not self.deciding:
+            return charts.bars([n["name"] for n in nodes], [charts.Series(_("score"), [n["score"] for n in nodes])])
+        series = [
+            charts.Series(part["name"], [round(value - part["values"][0], 2) for value in part["values"]])
+            for part in self.deciding
+        ]
+        return charts.bars([f"{node['name']} · {floatformat(node['score'], '-2g')}" for node in nodes], series)

@@ -8,7 +8,7 @@ from msgspec import Struct
 from allocator.model.catalogue import Wiring
 from allocator.whatif.offers import Offer, Size
 
-MOST = 8
+MOST = 10
 
 
 class Example(Struct, frozen=True):
@@ -33,13 +33,15 @@ def _examples(offer: Offer) -> Iterator[tuple[str, Example]]:
     if offer.slices:
         yield f"{offer.scheduler} {offer.sharing}", Example(_("A slice of one chip"), offer, offer.slices[0])
         return
-    if product.wiring is Wiring.RING and offer.chips_per_node >= 2:
-        example = Example(_("2 chips in one ring"), offer, offer.whole(2))
+    if product.wiring is Wiring.RING and offer.chips_per_node > product.group_size:
+        example = Example(_("2 chips in the same ring"), offer, offer.whole(2))
+    elif product.wiring is Wiring.RING and offer.chips_per_node >= 2:
+        example = Example(_("2 chips of one server"), offer, offer.whole(2))
     elif product.wiring is Wiring.MODULE:
         example = Example(_("Both chips of a module"), offer, offer.whole(2))
     else:
         example = Example(_("One whole chip"), offer, offer.whole(1))
-    yield product.wiring, example
+    yield example.title, example
     if len(offer.nodes) >= 2 and product.wiring not in (Wiring.NONE, Wiring.CARD):
         titles = {
             "": _("A gang on 2 whole servers"),

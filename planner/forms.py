@@ -27,7 +27,7 @@ class ManifestForm(forms.Form):
         strip=False,
         widget=forms.Textarea({"rows": 16, "spellcheck": "false", "wrap": "off"}),
     )
-    file = forms.FileField(label=_("Or upload a file"), required=False)
+    file = forms.FileField(label=_("Or upload a file"), label_suffix="", required=False)
 
     jobs: list[Job]
 
@@ -56,11 +56,11 @@ class StateForm(forms.Form):
         label=_("On the state at"),
         help_text=_("Leave it empty for now."),
         required=False,
-        widget=forms.DateTimeInput({"type": "datetime-local"}),
+        widget=forms.DateTimeInput({"type": "datetime-local", "step": 1}),
     )
 
-    def __init__(self, row: Cluster, data: Any = None) -> None:
-        super().__init__(data)
+    def __init__(self, row: Cluster, data: Any = None, at: str = "") -> None:
+        super().__init__(data, initial={"at": at}, label_suffix="")
         self.row = row
 
     def has_drafts(self) -> bool:
@@ -91,7 +91,7 @@ class ShortForm(forms.Form):
         if lenient:
             size = asked["size"] if asked.get("size") in self.sizes else next(iter(self.sizes), "")
             asked = {"pods": 1} | asked | {"offer": offer.key, "size": size}
-        super().__init__(asked)
+        super().__init__(asked, label_suffix="")
         self.fields["offer"].choices = [(offer.key, offer.label()) for offer in offers]  # type: ignore[attr-defined]
         self.fields["size"].choices = [(key, size.label()) for key, size in self.sizes.items()]  # type: ignore[attr-defined]
         self.fields["together"].label = TOGETHER.get(offer.network, "")

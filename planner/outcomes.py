@@ -29,16 +29,14 @@ class Outcome:
         self.stored, self.subject = stored, subject
 
     @cached_property
-    def lead(self) -> Json | None:
-        """What becomes of the subject, if it was tried."""
-        told = {one["job"]: one["summary_reason"] for one in self.stored["started"]}
-        told |= {answer.key: answer.plan["summary_reason"] for answer in self.answers}
-        return told.get(self.subject)
+    def helped(self) -> bool:
+        """Whether the subject starts."""
+        return (self.subject, "starts") in self.fates()
 
     @property
     def missed(self) -> bool:
         """A submitted job, or the subject, has no place."""
-        return not all(answer.placed for answer in self.answers) or bool(self.subject and not self.lead)
+        return not all(answer.placed for answer in self.answers) or bool(self.subject and not self.helped)
 
     @property
     def overtaken(self) -> bool:
@@ -80,13 +78,11 @@ class Outcome:
 def side_by_side(outcomes: Sequence[Outcome]) -> Json:
     fates = [dict(outcome.fates()) for outcome in outcomes]
     jobs = [(key, [one.get(key) for one in fates]) for key in sorted(set().union(*fates))]
-    # An outcome counts only the products that it changes. The others stay as they were.
-    untouched = [offer for outcome in outcomes for offer in outcome.stored["offers"]["before"]]
     return {
         "summaries": [outcome.stored["summary_reason"] for outcome in outcomes],
         "counts": [(label, [one.stored["counts"][name] for one in outcomes]) for name, label in COUNTS.items()],
         "marks": _marks([outcome.stored["marks"]["after"] for outcome in outcomes]),
-        "rooms": _rooms([untouched + outcome.stored["offers"]["after"] for outcome in outcomes]),
+        "rooms": _rooms([outcome.stored["offers"]["after"] for outcome in outcomes]),
         "jobs": sorted(jobs, key=lambda job: len(set(job[1])) == 1),
     }
 
@@ -103,10 +99,10 @@ def _marks(columns: list[Json]) -> list[Row]:
 
 def _rooms(columns: list[list[Json]]) -> list[Row]:
     """The pods of each size that can start, where the columns differ."""
-    figures = [
-        {(offer["label"], room["label"]): room["pods"] for offer in column for room in offer["sizes"]}
-        for column in columns
-    ]
-    keys = dict.fromkeys(key for column in figures for key in column)
-    rows = ((key, [column.get(key) or 0 for column in figures]) for key in keys)
-    return [row for row in rows if len(set(row[1])) > 1]
+    rows: dict[tuple[str, str], Row] = {}
+    for place, column in enumerate(columns):
+        for offer in column:
+            for room in offer["sizes"]:
+                empty = (offer["title"], room["title"]), [0] * len(columns)
+                rows.setdefault((offer["key"], room["size"]), empty)[1][place] = room["pods"] or 0
+    return [row for row in rows.values() if len(set(row[1])) > 1]

@@ -1,7 +1,11 @@
 """From a manifest to a saved plan."""
 
+import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import Any
 
+import msgspec
 from django.utils.translation import gettext as _
 
 import allocator
@@ -20,8 +24,17 @@ from planner.answers import picture
 from planner.models import SavedPlan, pack
 from planner.work import Progress
 
+NUL = re.compile(rb"(?<!\\)(?:\\\\)*\\u0000")
 MOST_JOBS = 100  # each one's answer names every node
 QUICK_PODS, QUICK_JOBS = 128, 3  # up to these, a plan takes well under a second on the largest cluster
+
+
+def storable(value: object) -> Any:
+    """The value as plain JSON. An escape can spell NUL or half a surrogate pair, which PostgreSQL does not keep."""
+    with suppress(UnicodeEncodeError):
+        if not NUL.search(encoded := msgspec.json.encode(value)):
+            return msgspec.json.decode(encoded)
+    raise InputError(_("The input holds a character that is not text: NUL, or half a surrogate pair."))
 
 
 def jobs_of(data: bytes, name: str = "") -> list[Job]:
@@ -29,6 +42,7 @@ def jobs_of(data: bytes, name: str = "") -> list[Job]:
     if len(jobs) > MOST_JOBS:
         problem = _("The manifest has %(count)s jobs, and a plan may have %(most)s.")
         raise InputError(problem % {"count": len(jobs), "most": MOST_JOBS})
+    storable(jobs)
     return jobs
 
 
@@ -60,6 +74,7 @@ def save_plan(
     snapshot: Snapshot | None = None,
     progress: Progress | None = None,
 ) -> SavedPlan:
+    manifest, changes = storable([manifest, changes])
     jobs = jobs_of(manifest.encode())
     answers, pictures = [], []
     for plan in in_turn(state_of(row, snapshot), changes, jobs):

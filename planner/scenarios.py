@@ -11,12 +11,11 @@ from allocator.model.node import Node
 from allocator.model.reason import Json
 from allocator.model.view import view_of
 from allocator.restarts import Fate
-from allocator.whatif.offers import offers
+from allocator.whatif.inventory import inventory
 from allocator.whatif.scenario import STARTS_NOW, Outcome, run
 from dashboard.models import LETTERS, Mark
 from dashboard.models.marks import marks_of, spell
 from dashboard.snapshots.store import open_snapshot, take
-from planner.advice import stock_of
 from planner.answers import picture
 from planner.models import Scenario
 from planner.plans import MOST_JOBS
@@ -54,10 +53,6 @@ def report(outcome: Outcome, progress: Progress) -> Json:
 
     chips = _count(before.nodes.values())
     was = _count(before.nodes[node.name] for node in changed if node.name in before.nodes)
-    among = {node.name for node in changed} if before.settings == after.settings else set(after.nodes)
-    among |= {
-        name for offer in offers(after) if among.intersection(offer.nodes) for name in offer.nodes
-    }  # new nodes' like
     fates = Counter(one.fate for one in outcome.interrupted)
     return outcome.as_dict() | {
         "pictures": list(map(picture, outcome.plans)),
@@ -71,8 +66,8 @@ def report(outcome: Outcome, progress: Progress) -> Json:
         },
         "marks": {"before": chips, "after": chips - was + _count(changed)},
         "offers": {
-            "before": stock_of(before, among, part(progress, 0, 0.5)),
-            "after": stock_of(after, among, part(progress, 0.5, 1)),
+            "before": [one.as_dict() for one in inventory(before, part(progress, 0, 0.5))],
+            "after": [one.as_dict() for one in inventory(after, part(progress, 0.5, 1))],
         },
         "changed": len(changed),
         "nodes": [_tiles(before.nodes.get(node.name), node, planned[node.name]) for node in changed[:DRAWN]],

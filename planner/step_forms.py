@@ -15,6 +15,7 @@ from dashboard.filters import split
 from dashboard.models import Cluster
 from dashboard.vnpu.drafts import draft_changes
 from planner.forms import ManifestForm
+from planner.plans import storable
 
 LIKE_THIS = 8
 
@@ -40,9 +41,10 @@ class StepForm(forms.Form):
         if self.errors:
             return
         try:
-            self.step: Json = {"changes": self.changes()}
-            for change in self.step["changes"]:
+            changes = self.changes()
+            for change in changes:
                 describe(change)
+            self.step: Json = {"changes": storable(changes)}
         except InputError as error:
             raise forms.ValidationError(str(error)) from error
 

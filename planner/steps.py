@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 import msgspec
 from django.utils.translation import gettext as _
+from django.utils.translation import ngettext
 from msgspec.structs import replace
 
 from allocator.model.job import Job
@@ -17,7 +18,7 @@ from planner.plans import jobs_of
 
 
 def placing(jobs: Sequence[Job]) -> Json:
-    plain = [replace(job, warnings=()) for job in jobs if not job.unsupported]
+    plain = [replace(job, warnings=(), previous=()) for job in jobs if not job.unsupported]
     return {"jobs": msgspec.json.decode(msgspec.json.encode(plain)), "keys": [job.key for job in plain]}
 
 
@@ -44,4 +45,5 @@ def title_of(steps: Sequence[Json]) -> str:
     if not count:
         return _("An empty scenario")
     first = next(sentence for step in steps for sentence in sentences(step, 1))
-    return first if count == 1 else _("%(first)s (and %(count)s more)") % {"first": first, "count": count - 1}
+    more = ngettext("%(first)s %(count)s more change follows.", "%(first)s %(count)s more changes follow.", count - 1)
+    return first if count == 1 else more % {"first": first, "count": count - 1}

@@ -82,7 +82,7 @@ def free_nodes(progress: Progress, cluster: int, offer: str, count: int) -> Json
         raise InputError(_("The cluster no longer has this product."))
     way = remedies.free_nodes(state, chosen, count, progress)
     ways = [advice.stored(way, [{"changes": way.changes}])] if way else []
-    return {"wanted": count, "offer": chosen.label(), "remedies": ways}
+    return {"wanted": count, "offer": chosen.title.as_dict(), "remedies": ways}
 
 
 def _row(cluster: int) -> models.Cluster:

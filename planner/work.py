@@ -24,7 +24,7 @@ from django.utils.translation import gettext as _
 from kombu.exceptions import OperationalError
 
 from allocator.model.errors import InputError
-from dashboard.models import Cluster
+from dashboard.models import Cluster, Source
 from planner.models import Work, pack
 
 Asker = AbstractBaseUser | AnonymousUser
@@ -88,7 +88,7 @@ def at_once(question: "Task[..., None]", user: Asker, row: Cluster) -> Work:
     last = last_answer(question, row)
     if last and last.revision == row.revision:
         return last
-    if last and last.duration > SLOW and timezone.now() - last.updated_at < SHARED_FOR:
+    if last and row.source != Source.DUMP and last.duration > SLOW and timezone.now() - last.updated_at < SHARED_FOR:
         shared(question, user, row)
         return last
     work = _open(_digest(question, row, {}), user, row)
@@ -138,7 +138,7 @@ def _serves(work: Work, row: Cluster) -> bool:
     if work.state != Work.State.DONE:
         return not work.finished and not work.lost
     lasts = min(work.duration * REST, SHARED_FOR)
-    return work.revision == row.revision or timezone.now() - work.updated_at < lasts
+    return work.revision == row.revision or (row.source != Source.DUMP and timezone.now() - work.updated_at < lasts)
 
 
 def send(work: Work, question: "Task[..., None]", arguments: dict[str, Any]) -> Work:

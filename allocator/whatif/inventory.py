@@ -34,12 +34,14 @@ class Stocktake(Struct, frozen=True):
     def as_dict(self) -> Json:
         def room(one: Room) -> Json:
             size = one.size
-            return {"size": size.key, "label": size.label(), "resources": dict(size.resources), "pods": one.pods}
+            named = {"size": size.key, "label": size.label(), "title": size.title.as_dict()}
+            return named | {"resources": dict(size.resources), "pods": one.pods}
 
         offer = self.offer
         return {
             "key": offer.key,
             "label": offer.label(),
+            "title": offer.title.as_dict(),
             "product": offer.product,
             "model": offer.model,
             "scheduler": offer.scheduler,

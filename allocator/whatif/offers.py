@@ -15,11 +15,10 @@ from allocator.model.cluster import Cluster
 from allocator.model.hami_defaults import SHIPPED_DEVICES
 from allocator.model.job import VOLCANO_JOB_API
 from allocator.model.node import Node
-from allocator.model.reason import Json
+from allocator.model.reason import Code, Json, Reason
 from allocator.model.resources import ASCEND_310P, NPU_CORE, WHOLE_CHIPS
 from allocator.model.settings import HamiModel, Settings
 from allocator.model.words import gettext_noop as _
-from allocator.model.words import say
 
 Pairs = tuple[tuple[str, str], ...]
 
@@ -40,12 +39,15 @@ class Sharing(StrEnum):
 
 
 TITLES = {
-    Sharing.WHOLE: "{hardware}",
-    Sharing.STATIC: _("{hardware}, static {template}"),
-    Sharing.DYNAMIC: _("{hardware}, dynamic vNPUs"),
-    Sharing.SOFT: _("{hardware}, soft sharing"),
-    Sharing.HAMI: _("{hardware}, under {scheduler}"),
+    Sharing.WHOLE: Code("offer-whole", "{hardware}"),
+    Sharing.STATIC: Code("offer-static", _("{hardware}, static {template}")),
+    Sharing.DYNAMIC: Code("offer-dynamic", _("{hardware}, dynamic vNPUs")),
+    Sharing.SOFT: Code("offer-soft", _("{hardware}, soft sharing")),
+    Sharing.HAMI: Code("offer-vnpu", _("{hardware}, under {scheduler}")),
 }
+SLICE = Code("size-slice", _("{template} ({gib:.3g} GiB)"))
+SHARE = Code("size-share", _("{percent}% of a chip"))
+CHIPS = Code("size-chips", _("{chips:# chip|# chips}"))
 SCHEDULER_NAMES = {"mindcluster": "MindCluster", "hami": "HAMi", "deviceshare": "Volcano", "kubernetes": "Kubernetes"}
 
 
@@ -64,12 +66,14 @@ class Size(Struct, frozen=True):
     def key(self) -> str:
         return self.template or (f"{self.percent}pc" if self.percent else str(self.chips))
 
-    def label(self) -> str:
+    @property
+    def title(self) -> Reason:
         if self.template:
-            return say(_("{template} ({gib:.3g} GiB)"), template=self.template, gib=(self.memory_mb or 0) / 1024)
-        if self.percent:
-            return say(_("{percent}% of a chip"), percent=self.percent)
-        return say(_("{chips:# chip|# chips}"), chips=self.chips)
+            return SLICE(template=self.template, gib=(self.memory_mb or 0) / 1024)
+        return SHARE(percent=self.percent) if self.percent else CHIPS(chips=self.chips)
+
+    def label(self) -> str:
+        return str(self.title)
 
 
 class Offer(Struct, frozen=True):
@@ -103,12 +107,14 @@ class Offer(Struct, frozen=True):
         counts = [chips for chips in USUAL_CHIPS if chips <= self.chips_per_node] if self.units else []
         return (*self.slices, *map(self.whole, counts))
 
-    def label(self) -> str:
+    @property
+    def title(self) -> Reason:
         hardware = " · ".join(filter(None, (self.product, self.model)))
         template = self.slices[0].template if self.slices else ""
-        return say(
-            TITLES[self.sharing], hardware=hardware, scheduler=SCHEDULER_NAMES[self.scheduler], template=template
-        )
+        return TITLES[self.sharing](hardware=hardware, scheduler=SCHEDULER_NAMES[self.scheduler], template=template)
+
+    def label(self) -> str:
+        return str(self.title)
 
     def whole(self, chips: int) -> Size:
         return Size(((self.resource, chips * self.units),), chips)

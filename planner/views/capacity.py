@@ -32,6 +32,7 @@ def capacity(request: HttpRequest, cluster: Cluster) -> HttpResponse:
         "idle": total.total(),
         "usable": total[Mark.FREE],
         "stranded": total[Mark.STRANDED],
+        "others": total.total() - total[Mark.FREE] - total[Mark.STRANDED],
         "columns": [(mark.value, PARTS[mark][1]) for mark in marks],
         "rows": [
             (product, [(mark, counts[mark]) for mark in marks], counts.total())

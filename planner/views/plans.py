@@ -37,7 +37,12 @@ RECENT = 8
 @limited(PlanLimit)
 def plan(request: HttpRequest, cluster: Cluster) -> HttpResponse:
     if request.method != "POST":
-        return _ask(request, cluster, ManifestForm(initial=_earlier(request, cluster)), StateForm(cluster))
+        return _ask(
+            request,
+            cluster,
+            ManifestForm(initial=_earlier(request, cluster)),
+            StateForm(cluster, at=request.GET.get("at", "")),
+        )
     if not has_role(request.user, Role.OPERATOR):
         raise PermissionDenied(refusal(Role.OPERATOR))
     asked, state = _asked(request, cluster), StateForm(cluster, request.POST)

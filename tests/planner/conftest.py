@@ -1,6 +1,8 @@
 import pytest
 
 from dashboard.celery import app
+from dashboard.sync.store import load
+from tests.planner.lab import lab_world
 
 
 @pytest.fixture
@@ -9,3 +11,8 @@ def eager():
     app.conf.update(CELERY_TASK_ALWAYS_EAGER=True)
     yield
     app.conf.update(CELERY_TASK_ALWAYS_EAGER=False)
+
+
+@pytest.fixture
+def lab(db, eager):
+    return load("lab", lab_world().objects())

@@ -1,6 +1,7 @@
 from datetime import timedelta
 
 import pytest
+from django.db.models import F
 from django.urls import reverse
 from django.utils import timezone
 
@@ -27,7 +28,7 @@ def cancelled_midway(progress):
 
 @pytest.fixture
 def row(db):
-    return Cluster.objects.create(name="lab", source="dump")
+    return Cluster.objects.create(name="lab", source="live")
 
 
 def test_a_result_is_stored(eager, operator):
@@ -69,6 +70,21 @@ def test_a_costly_answer_outlasts_a_change(eager, row, operator):
     Work.objects.update(created_at=timezone.now() - timedelta(seconds=10))
     row.revision += 1
     assert work.shared(count, operator, row, upto=4) == first
+
+
+@work.task
+def revision(progress, cluster):
+    return Cluster.objects.get(pk=cluster).revision
+
+
+def test_the_api_waits_for_a_quick_answer_and_not_for_a_slow_one(eager, row, operator):
+    def after_a_change(took):
+        Work.objects.update(created_at=F("updated_at") - timedelta(seconds=took))
+        row.revision += 1
+        row.save()
+        return work.at_once(revision, operator, row).result
+
+    assert [after_a_change(0), after_a_change(0.1), after_a_change(5)] == [1, 2, 2]
 
 
 def test_the_page_follows_a_run_and_cancels_it(operator, operator_client, viewer_client):
