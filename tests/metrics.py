@@ -7,10 +7,12 @@ from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import urllib3
+import yaml
 
 from dashboard.demo.servers import A2, DUO
 from dashboard.demo.world import World
 from tests import servers
+from tests.manual import examples
 
 ALL_ALONG = (20, 0)  # minutes ago
 FIGURES = {"hbm_used_memory": 40960, "hbm_total_memory": 65536, "temperature": 61, "power": 310.5}
@@ -80,7 +82,7 @@ def prometheus():
                 "targets": [f"127.0.0.1:{exporter.server_port}"],
                 "labels": {
                     "__metrics_path__": f"/{name}",
-                    "node": name,
+                    "__meta_kubernetes_pod_node_name": name,
                     "host": f"{server.address}:8082",
                     "site": "北京",
                 },
@@ -89,6 +91,7 @@ def prometheus():
             if name in SERIES
         ]
         job = {"job_name": "npu-exporter", "scrape_interval": "1s", "static_configs": targets}
+        job |= yaml.safe_load(*examples("utilisation.md", language="yaml"))
         (folder / "config").write_text(json.dumps({"scrape_configs": [job]}))
         flags = {"config.file": folder / "config", "storage.tsdb.path": folder, "web.listen-address": url[7:]}
         command = [program, *(f"--{name}={value}" for name, value in flags.items())]

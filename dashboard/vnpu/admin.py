@@ -69,13 +69,13 @@ class DraftSetAdmin(admin.ModelAdmin[DraftSet]):
     list_display = ("word", "cluster", "updated_at")
     list_select_related = ("cluster",)
 
-    @admin.display(description=gettext_lazy("One chip has"))
+    @admin.display(description=gettext_lazy("Limits"))
     def limits(self, drafts: DraftSet) -> str:
         model = model_in(drafts.cluster, drafts.word)
         if model is None:
             return _("Each template is checked against the chip's memory, AI cores and AI CPUs when you save.")
         figures = {"memory": model.memory_allocatable, "cores": model.cores or "?", "cpus": model.cpus or "?"}
-        return _("%(memory)s MB, %(cores)s AI cores and %(cpus)s AI CPUs") % figures
+        return _("A chip has %(memory)s MB, %(cores)s AI cores and %(cpus)s AI CPUs.") % figures
 
     def get_formset_kwargs(self, request: HttpRequest, obj: DraftSet, inline: Any, prefix: str) -> Json:
         kwargs: Json = super().get_formset_kwargs(request, obj, inline, prefix)

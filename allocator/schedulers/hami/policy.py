@@ -225,6 +225,6 @@ class HamiPolicy(Policy):
             if node.labels.get(label) != value:
                 return NOT_SELECTED(label=label, value=value)
         # With no clock, an unanswered request on a node that offers none of its healthy chips counts as overdue.
-        if not node.allocatable.npus and node.pulse.handshake in ("Requesting", "Deleted"):
+        if not node.allocatable.npus and node.allocatable and node.pulse.handshake in ("Requesting", "Deleted"):
             return FORGOTTEN() if any(chip.healthy for chip in state.devices) else state
         return state

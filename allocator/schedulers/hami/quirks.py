@@ -76,13 +76,14 @@ def _on_node(models: Collection[HamiModel], node: Node, pods: list[Pod]) -> Iter
             if claim.chip in tenants and not claim.init:
                 tenants[claim.chip].append(claim)
     for device in devices:
-        if device.index not in tenants:
+        # A node can have two models registered, whose chips are numbered alike.
+        fitting = [model for model in models if serves(device, model)] if device.index in tenants else []
+        if not fitting:
             continue
         if not device.healthy:
             yield UNHEALTHY_CHIP(chip=device.index, node=node.name)
-        model = next((model for model in models if model.word == device.word), None)
-        if model is None:
-            model = next(model for model in models if serves(device, model))
+        model = next((model for model in fitting if model.word == device.word), fitting[0])
+        if model.word != device.word:
             yield FOREIGN_CHIP(node=node.name, has=device.word, model=model.word, resource=model.resource)
         elif len(tenants[device.index]) > 1:
             yield from _on_shared_chip(model, family, tenants[device.index], node.name, device.index)

@@ -6,7 +6,7 @@ from allocator.model.catalogue import Template
 from allocator.model.hami_defaults import SHIPPED_DEVICES
 from allocator.model.pod import Claim, Ledger
 from allocator.model.reports import HamiLoad, Pulse
-from allocator.model.resources import NOTHING
+from allocator.model.resources import NOTHING, Resources
 from allocator.model.settings import HamiSettings
 from allocator.model.view import view_of
 from allocator.schedulers.hami.templates import with_templates
@@ -100,7 +100,8 @@ def test_a_node_whose_plugin_is_gone_is_dropped():
     node = cluster.nodes["n1"]
     asked = replace(node, pulse=Pulse(handshake="Requesting"))
     assert allocator.plan(cluster.with_nodes([asked]), slice_job()).placed
-    gone = cluster.with_nodes([replace(asked, allocatable=NOTHING)])
+    unknown, gone = (cluster.with_nodes([replace(asked, allocatable=has)]) for has in (NOTHING, Resources({B3: 0})))
+    assert allocator.plan(unknown, slice_job()).placed
     assert allocator.plan(gone, slice_job()).nodes["n1"].code == "hami-forgotten"
 
 

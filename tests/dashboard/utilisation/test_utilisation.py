@@ -8,7 +8,6 @@ from dashboard.sync.store import load
 from dashboard.utilisation.models import Prometheus
 from dashboard.utilisation.prometheus import Reading
 from tests import metrics, servers
-from tests.manual import examples, shell
 
 HOLDERS = reverse("holders", args=["prod"]) + "?over=15m"
 
@@ -117,8 +116,3 @@ def test_the_secret_is_never_shown_and_stays_with_its_address(admin_client, clus
 def test_refuses_an_address_that_is_none(admin_client, cluster, address):
     form = {"cluster": cluster.pk, "address": address, "node_label": "node"}
     assert "Write an address such as" in admin_client.post(reverse("admin:utilisation_prometheus_add"), form).text
-
-
-def test_prometheus_accepts_the_manuals_scrape_config(tmp_path):
-    (tmp_path / "config").write_text(*examples("utilisation.md", language="yaml"))
-    assert "SUCCESS" in shell(f"{servers.program('promtool')} check config config", tmp_path)
