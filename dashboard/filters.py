@@ -39,8 +39,11 @@ class Words(filters.CharFilter):  # type: ignore[misc]
             raise forms.ValidationError(_("Give at most %(count)s names.") % {"count": MOST_WORDS})
 
     def filter(self, rows: QuerySet[Any], text: str) -> QuerySet[Any]:
-        tests = [Q(**{f"{field}__icontains": word}) for word in split(text or "") for field in self.within]
-        return rows.filter(reduce(or_, tests, Q()))
+        words, name = set(split(text or "")), self.within[0]
+        # In a list, node-1 means that node, and not node-10 as well.
+        whole = set(rows.filter(**{f"{name}__in": words}).values_list(name, flat=True)) if len(words) > 1 else set()
+        tests = [Q(**{f"{field}__icontains": word}) for word in words - whole for field in self.within]
+        return rows.filter(reduce(or_, tests, Q(**{f"{name}__in": whole}))) if words else rows
 
 
 @extend_schema_field(bool)
@@ -128,6 +131,12 @@ class ChipFilter(filters.FilterSet):  # type: ignore[misc]
 class JobFilter(filters.FilterSet):  # type: ignore[misc]
     q = Words("key", label=_("Names"))
     state = filters.ChoiceFilter(choices=Job.State.choices, label=_("State"), empty_label=_("any"))
+    sort = filters.ChoiceFilter(
+        choices=[("chips", _("most chips")), ("newest", _("newest"))],
+        method="in_order",
+        label=_("Order"),
+        empty_label=_("by name"),
+    )
     namespace = Linked(label=_("Namespace"))
     queue = Linked(label=_("Queue"))
     kind = Linked(label=_("Kind"))
@@ -135,6 +144,9 @@ class JobFilter(filters.FilterSet):  # type: ignore[misc]
     class Meta:
         model = Job
         fields = ()
+
+    def in_order(self, rows: QuerySet[Job], _name: str, order: str) -> QuerySet[Job]:
+        return rows.order_by("-chips" if order == "chips" else F("created_at").desc(nulls_last=True), "key")
 
 
 class FaultFilter(filters.FilterSet):  # type: ignore[misc]

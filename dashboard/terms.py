@@ -5,9 +5,9 @@ from django.utils.translation import gettext_lazy as _
 from dashboard.models import Mark
 
 MARKS = {
-    Mark.FREE: _("Healthy and idle, and no neighbour limits the size of the pod that can take it."),
+    Mark.FREE: _("Free and healthy, and no taken or faulty neighbour limits the pods that can use it."),
     Mark.STRANDED: _(
-        "Healthy and idle, but other chips of its server are taken or faulty. A smaller pod can use it; "
+        "Free and healthy, but other chips of its server are taken or faulty. A smaller pod can use it; "
         "one that needs the whole server cannot."
     ),
     Mark.CLOSED: _("Idle on a node that takes no new pods: cordoned, not ready, or with a host or switch fault."),

@@ -83,6 +83,8 @@ for (const event of ["htmx:responseError", "htmx:sendError"]) {
   });
 }
 
+document.addEventListener("htmx:afterSwap", () => (document.getElementById("failed").hidden = true));
+
 document.addEventListener("keydown", (event) => {
   if (event.key === "Escape") {
     hideTip();

@@ -69,7 +69,8 @@ def draw_server(
         *layout.parts,
         *chips,
         scale=COMPACT if compact else 1,
-        class_=f"server {view.wiring}{' compact' * compact}",
+        class_="server compact" if compact else "server",
+        data_wiring=view.wiring.value,
         role="group",
         aria_label=_("Chips of %(node)s") % {"node": view.name},
     )
@@ -108,7 +109,7 @@ def _caption(view: NodeView, chips: list[Chip], planned: set[int], centre: Point
     elif not free and any(chip.state is ChipState.UNKNOWN for chip in chips):
         room = _("unknown")
     else:
-        room = (_("%(count)s left") if planned else _("%(count)s idle")) % {"count": free}
+        room = (_("%(count)s left") if planned else _("%(count)s free")) % {"count": free}
     name = group_name(view.wiring, chips[0].group)
     return [
         box(x - 29, y - 21, 58, 42, "clearing", 12),

@@ -54,7 +54,8 @@ def slice_bar(chip: Chip, pods: Sequence[Json] = ()) -> SafeString:
     end = sum(span.size for span in found)
     if not found:
         state = "planned" if any(chip.id in pod["chips"] for pod in pods) else chip.state.value
-        parts.append((0, 1, f"chip {state}", str(STATE_NAMES[state]), ", ".join(chip.holders)))
+        name = _("free") if state == "free" else str(STATE_NAMES[state])
+        parts.append((0, 1, f"chip {state}", name, ", ".join(chip.holders)))
     elif end < 0.99:
         parts.append((end, 1 - end, "chip free", _rest(chip, found), ""))
     label = "; ".join(f"{name} {holder}".strip() for *_place, name, holder in parts)

@@ -7,7 +7,7 @@ from allocator.model.view import ChipState, NodeView
 
 
 class Mark(models.TextChoices):
-    FREE = "free", _("free")
+    FREE = "free", _("usable")
     STRANDED = "stranded", _("stranded")  # free, but its server is not whole, so only smaller pods can use it
     CLOSED = "closed", _("closed")  # idle on a node that takes no pods: cordoned, not ready, or with a host fault
     HELD = "held", _("held")

@@ -115,7 +115,7 @@ def _address(page: str, cluster: str, prefix: str) -> str:
 
 def _link(context: Context, page: str, name: str) -> SafeString:
     address = _address(page, context["cluster"].name, get_script_prefix())
-    return format_html('<a href="{}{}/">{}</a>', address, quote(name), name)
+    return format_html('<a class="whole" href="{}{}/">{}</a>', address, quote(name), name)
 
 
 @register.simple_tag(takes_context=True)
@@ -135,6 +135,13 @@ def reason(stored: Json) -> str:
         return str(Reason.from_dict(stored))
     except KeyError:
         return str(stored["message"])
+
+
+@register.filter
+def with_code(sentence: object) -> SafeString:
+    """What stands between backticks is set as code."""
+    parts = enumerate(str(sentence).split("`"))
+    return element("span", *(element("code", part) if index % 2 else part for index, part in parts))
 
 
 @register.filter

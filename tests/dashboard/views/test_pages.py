@@ -7,6 +7,7 @@ from django.urls import reverse
 from django.utils import timezone
 from django.utils.html import strip_tags
 
+from dashboard.demo.servers import ATLAS_800
 from dashboard.models import Cluster, Source, failures
 from dashboard.sync.store import load
 from tests.dashboard.views.site import at, every_page, site
@@ -19,7 +20,7 @@ def words(response):
 
 def test_the_fleet_leads_with_what_is_idle_and_what_waits(cluster, viewer_client):
     text = words(viewer_client.get(at("fleet")))
-    assert "74 of 104 chips are idle and healthy. 1 job waits." in text
+    assert "74 of 104 chips are free. 1 job waits." in text
     assert "2 unhealthy 1 job on a fault" in text
     assert "Uncorrectable error in the HBM memory lab/big" in text
 
@@ -62,6 +63,22 @@ def test_a_filter_that_cannot_be_read_says_so_and_lists_nothing(cluster, viewer_
     response = viewer_client.get(at("nodes"), query)
     assert not response.context["page"]
     assert next(iter(response.context["form"].errors.values()))[0] in words(response)
+
+
+def test_a_pasted_list_of_names_does_not_match_longer_names(db, viewer_client):
+    world = site()
+    world.add(ATLAS_800, "ring-10")
+    load("site", world.objects())
+    found = {
+        q: [node.name for node in viewer_client.get(at("nodes"), {"q": q}).context["page"]]
+        for q in ("ring-1", "ring-1 ring-2")
+    }
+    assert found == {"ring-1": ["ring-1", "ring-10"], "ring-1 ring-2": ["ring-1", "ring-2"]}
+
+
+def test_jobs_can_be_listed_largest_first(cluster, viewer_client):
+    listed = viewer_client.get(at("jobs"), {"sort": "chips", "state": "running"}).context["page"]
+    assert [job.name for job in listed] == ["big", "small", "asr", "ocr"]
 
 
 def test_faults_come_by_impact_with_their_meaning(cluster, viewer_client):
@@ -129,7 +146,7 @@ def test_a_cluster_that_was_never_read_shows_no_figures(viewer_client):
     text = words(viewer_client.get(at("fleet")))
     assert "has not been read yet" in text
     assert "rejects Ringside's credentials" in text
-    assert "idle" not in text
+    assert "usable" not in text
 
 
 def test_chips_that_nothing_reports_on_are_neither_free_nor_healthy(db, viewer_client):
