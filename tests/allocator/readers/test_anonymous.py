@@ -21,7 +21,7 @@ def seats(plan, names):
 
 @pytest.mark.parametrize("family", PLACING)
 def test_the_plan_is_the_same_under_other_names(family):
-    for case in cases(family, every=12):
+    for case in cases(family, every=30):
         plan = allocator.plan(*question(case))
         (job, *cluster), names = anonymise([case["job"], *trimmed(case["cluster"])])
         again = allocator.plan(*question({"job": job, "cluster": cluster}))

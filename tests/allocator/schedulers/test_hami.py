@@ -160,7 +160,7 @@ def busy(template, chips, **fields):
         (busy(None, range(5)), job_of({B3: 4}), "6 chips have room, but no node has more than 3"),
         (busy(None, range(8)), slice_job(), "all the memory of 16 healthy chips is taken"),
         (busy(None, range(7), faults={7: ChipFault()}), slice_job(), "HAMi skips 2 unhealthy chips (CardNotHealth)"),
-        (busy(None, range(7)), job_of({B3: 1}, pods=3), "2 of 3 pods get a place"),
+        (busy(None, range(7)), job_of({B3: 1}, pods=3), "only 2 chips have room for such a pod"),
         (busy(None, ()), slice_job(kind=HAMI_SOFT), "no node offers huawei.com/Ascend910B4"),
     ],
 )

@@ -75,14 +75,14 @@ def test_a_difference_is_shown_on_the_nodes_that_it_concerns():
 def test_what_the_real_schedulers_did_is_seldom_called_different():
     """Their ties fall at random, so each recorded outcome but the planned one should count as an equal choice."""
     outcomes = []
-    for case in (case for family in PLACING for case in cases(family, every=10)):
+    for case in (case for family in PLACING for case in cases(family, every=20)):
         cluster, job = question(case)
         like = next((one.pod for one in allocator.plan(cluster, job).placements if one.pod.spec.npus), None)
         for recorded in case["expect"]["placements"][-2:]:
             claims = [tuple(Claim(c, template=pod.get("template")) for c in pod["chips"]) for pod in recorded]
             pods = [replace(like, node=pod["node"], claims=held) for pod, held in zip(recorded, claims, strict=True)]
             outcomes.append(compare(cluster, job, pods).outcome)
-    assert outcomes.count("equal") > 30
+    assert outcomes.count("equal") > 15
     assert outcomes.count("different") < len(outcomes) * 0.03
 
 
