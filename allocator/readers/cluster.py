@@ -129,7 +129,8 @@ class ClusterReader:
         # Reports outlive their node. They stand for it only in a dump that has no Nodes at all.
         if not filed or (self._had_nodes and all(key.kind == "ConfigMap" for key in filed)):
             return None
-        return assemble_node(name, self._records((Section.NODES, name)), groups)
+        node = assemble_node(name, self._records((Section.NODES, name)), groups)
+        return structs.replace(node, ready=False) if self._had_nodes and not node.listed else node
 
 
 def _group_of(record: Record) -> str | None:

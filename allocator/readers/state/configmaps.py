@@ -8,12 +8,12 @@ from msgspec import Struct
 from allocator.model.errors import InputError
 from allocator.model.reason import Json
 from allocator.readers.objects import Key
-from allocator.readers.schema import Schema, convert, within
+from allocator.readers.schema import Schema, within
 from allocator.readers.state import hami_config, reports, volcano_config
 from allocator.readers.state.components import releases_in
 from allocator.readers.state.records import NO_NODE, SETTINGS, Problems, Record, Records
 from allocator.readers.state.remarks import read_exceptions
-from allocator.readers.state.wire import Labelled
+from allocator.readers.state.wire import Labelled, typed
 
 # The usual namespace of each ConfigMap that is found by name. MindCluster's reports are found by their labels.
 NAMED = {
@@ -122,7 +122,7 @@ def _sort_of(key: Key, raw: Json) -> Sort | None:
 
 
 def _kept(sort: Sort, raw: Json) -> ConfigMap:
-    found = convert(raw, ConfigMap)
+    found = typed(raw, ConfigMap)
     if sort.keys:
         found.data = {name: found.data[name] for name in sort.keys if name in found.data}
     return found

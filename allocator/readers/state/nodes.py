@@ -13,11 +13,11 @@ from allocator.model.resources import NOTHING, NPU_CORE, NPU_PREFIX
 from allocator.model.spec import Taint
 from allocator.readers.objects import Key
 from allocator.readers.quantity import Quantity
-from allocator.readers.schema import Flag, Schema, convert, is_set, plain
+from allocator.readers.schema import Flag, Schema, is_set, plain
 from allocator.readers.state import hami, hardware
 from allocator.readers.state.devices import chip_id, device
 from allocator.readers.state.records import Problems, Record, Records, Section
-from allocator.readers.state.wire import Annotations, amounts, from_json, keeping
+from allocator.readers.state.wire import Annotations, amounts, from_json, keeping, typed
 
 INVENTORY = "baseDeviceInfos"
 AWAITING_RELEASE = ("huawei.com/Ascend910-Recover", "huawei.com/npu-Recover")
@@ -65,7 +65,7 @@ class NodeRecord(Struct, frozen=True):
 
 
 def read_node(key: Key, raw: Json) -> Records:
-    read, problems = convert(raw, RawNode), Problems(key)
+    read, problems = typed(raw, RawNode), Problems(key)
     labels, annotations, status = read.metadata.labels, read.metadata.annotations, read.status
     capacity, allocatable = (
         problems.attempt("status", amounts, listed, name) or NOTHING
@@ -103,7 +103,7 @@ def read_node(key: Key, raw: Json) -> Records:
 
 
 def trim_node(raw: Json) -> Json:
-    read = convert(raw, RawNode)
+    read = typed(raw, RawNode)
     status = structs.replace(
         read.status,
         conditions=[one for one in read.status.conditions if one.type == "Ready"],

@@ -11,11 +11,11 @@ from allocator.model.resources import NPU_PREFIX, is_npu
 from allocator.readers.hints import GROUP_NAME, is_hint, pinned_chips, read_hints
 from allocator.readers.objects import Key
 from allocator.readers.podspec import RawSpec, read_spec, trim_spec
-from allocator.readers.schema import Schema, convert, is_set, plain
+from allocator.readers.schema import Schema, is_set, plain
 from allocator.readers.state import claims, hami
 from allocator.readers.state.components import read_components, trim_components
 from allocator.readers.state.records import SETTINGS, Problems, Record, Records, Section
-from allocator.readers.state.wire import Condition, Int64, Owned, controller_of, keeping, moment
+from allocator.readers.state.wire import Condition, Int64, Owned, controller_of, keeping, moment, typed
 
 TASK = "volcano.sh/task-spec"
 ROLES = (TASK, "training.kubeflow.org/replica-type", "ray.io/group")
@@ -65,7 +65,7 @@ class PodRecord(Struct, frozen=True, gc=False):
 
 
 def read_pod(key: Key, raw: Json) -> Records:
-    read = convert(raw, RawPod)
+    read = typed(raw, RawPod)
     meta, status, spec = read.metadata, read.status, read_spec(read.spec)
     labels, annotations = meta.labels, meta.annotations
     hints, node, remark = read_hints(labels, annotations), read.spec.node_name, None
@@ -113,7 +113,7 @@ def read_pod(key: Key, raw: Json) -> Records:
 
 
 def trim_pod(raw: Json) -> Json:
-    read = convert(raw, RawPod)
+    read = typed(raw, RawPod)
     status = structs.replace(
         read.status,
         conditions=[one for one in read.status.conditions if _is_refusal(one)],

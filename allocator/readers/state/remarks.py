@@ -8,9 +8,9 @@ from msgspec import field
 from allocator.model.pod import Remark
 from allocator.model.reason import Json
 from allocator.readers.objects import Key
-from allocator.readers.schema import Schema, convert, plain
+from allocator.readers.schema import Schema, plain
 from allocator.readers.state.records import NO_NODE, Problems, Record, Records, Section, Subject
-from allocator.readers.state.wire import Condition, from_json, moment
+from allocator.readers.state.wire import Condition, from_json, moment, typed
 
 REASONS = ("FailedScheduling", "Unschedulable")
 
@@ -42,7 +42,7 @@ class JobException(Schema):
 def read_event(key: Key, raw: Json) -> Records:
     if raw.get("reason") not in REASONS:
         return {}
-    event = convert(raw, Event)
+    event = typed(raw, Event)
     about = event.involved_object or event.regarding or Reference()
     remark = Remark(
         "event", event.reason, event.message or event.note, moment(event.last_timestamp or event.event_time)
@@ -51,7 +51,7 @@ def read_event(key: Key, raw: Json) -> Records:
 
 
 def trim_event(raw: Json) -> Json | None:
-    return plain(convert(raw, Event)) if raw.get("reason") in REASONS else None
+    return plain(typed(raw, Event)) if raw.get("reason") in REASONS else None
 
 
 def read_exceptions(key: Key, data: Mapping[str, str]) -> Records:

@@ -17,8 +17,9 @@ T = TypeVar("T")
 
 
 def assemble_settings(records: Mapping[Key, Record]) -> Settings:
-    # Where a cluster has several ConfigMaps of one sort, that of the usual name counts.
-    keys = sorted((key for key in records if key.kind == "ConfigMap"), key=lambda key: (key.name not in NAMED, key))
+    # Where a cluster has several ConfigMaps of one sort, that of the usual name and namespace counts.
+    found = (key for key in records if key.kind == "ConfigMap")
+    keys = sorted(found, key=lambda key: (NAMED.get(key.name) != key.namespace, key.name not in NAMED, key))
     maps = {key: records[key].value for key in keys}
     running = {component for key, record in records.items() if key.kind == "Pod" for component in record.value}
     # During an upgrade the old release is still at work.

@@ -9,9 +9,10 @@ from allocator.model.reason import Json
 from allocator.model.words import gettext_noop as _
 from allocator.model.words import say
 from allocator.readers.objects import Key, text_of
-from allocator.readers.schema import Schema, convert, plain
+from allocator.readers.schema import Schema, plain
 from allocator.readers.state import configmaps, nodes, pods, remarks, reports, workloads
 from allocator.readers.state.records import Records, unreadable
+from allocator.readers.state.wire import typed
 
 # The field that stands in a stored object for all that could not be read. Only that keeps its secrets out.
 FAILURE = "ringside/unreadable"
@@ -27,7 +28,7 @@ def _by(trim: Callable[[Json], Json | None]) -> Callable[[Key, Json], Json | Non
 
 
 def _as(schema: type[Schema]) -> Callable[[Key, Json], Json | None]:
-    return lambda _key, raw: plain(convert(raw, schema))
+    return lambda _key, raw: plain(typed(raw, schema))
 
 
 SOURCES = {

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
 from functools import cache, lru_cache
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, TypeVar, get_origin
 
 import msgspec
 from msgspec import Meta, structs
@@ -57,6 +57,16 @@ class Condition(Schema):
 
 
 A = TypeVar("A", bound=Annotations)
+
+
+def typed(raw: object, schema: type[T]) -> T:
+    """JSON can spell half a surrogate pair, which could be neither stored nor shown."""
+    value = convert(raw, schema)
+    try:
+        msgspec.json.encode(value)
+    except UnicodeEncodeError:
+        raise InputError(say(_("It holds text that is not valid Unicode."))) from None
+    return value
 
 
 def keeping(meta: A, wanted: Callable[[str], bool]) -> A:
@@ -120,7 +130,7 @@ def from_json(text: str | msgspec.Raw, schema: type[T]) -> T:
         raw = json.loads(text if isinstance(text, str) else bytes(text))
     except (ValueError, RecursionError) as error:
         raise InputError(say(_("It is not valid JSON ({cause})."), cause=str(error))) from None
-    return schema() if raw is None else convert(raw, schema)
+    return typed(([] if get_origin(schema) is list else {}) if raw is None else raw, schema)
 
 
 @cache

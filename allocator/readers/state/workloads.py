@@ -14,7 +14,7 @@ from allocator.readers.jobs import read_job, trim_job_spec
 from allocator.readers.objects import Key
 from allocator.readers.podspec import Present
 from allocator.readers.quantity import Quantity
-from allocator.readers.schema import Count, Schema, convert, is_set, plain
+from allocator.readers.schema import Count, Schema, is_set, plain
 from allocator.readers.state.pods import is_pod_annotation
 from allocator.readers.state.records import Record, Records, Section
 from allocator.readers.state.wire import (
@@ -26,6 +26,7 @@ from allocator.readers.state.wire import (
     controller_of,
     keeping,
     moment,
+    typed,
 )
 
 QUOTA_PREFIX = re.compile(r"^(?:requests|limits)\.")
@@ -82,7 +83,7 @@ class RawNamespace(Schema):
 
 
 def read_group(key: Key, raw: Json) -> Records:
-    read = convert(raw, RawGroup)
+    read = typed(raw, RawGroup)
     meta, refusal = read.metadata, next(iter(_refusals(read.status)), None)
     group = PodGroup(
         namespace=key.namespace,
@@ -100,7 +101,7 @@ def read_group(key: Key, raw: Json) -> Records:
 
 
 def trim_group(raw: Json) -> Json:
-    read = convert(raw, RawGroup)
+    read = typed(raw, RawGroup)
     status = structs.replace(read.status, conditions=_refusals(read.status))
     return plain(structs.replace(read, metadata=keeping(read.metadata, is_hint), status=status))
 
@@ -114,7 +115,7 @@ def _refusals(status: GroupStatus) -> list[Condition]:
 
 
 def read_queue(key: Key, raw: Json) -> Records:
-    read = convert(raw, RawQueue)
+    read = typed(raw, RawQueue)
     capability = amounts(read.spec.capability, "spec.capability")
     return {
         (Section.QUEUES, key.name): Record(Queue(key.name, read.spec.weight, capability, read.status.state or "Open"))
@@ -122,7 +123,7 @@ def read_queue(key: Key, raw: Json) -> Records:
 
 
 def read_quota(key: Key, raw: Json) -> Records:
-    read = convert(raw, RawQuota)
+    read = typed(raw, RawQuota)
     if read.spec.scopes or read.spec.scope_selector:  # it binds only some pods, and Ringside cannot tell which
         return {}
     hard, used = read_limits(read.spec.hard, "spec.hard"), read_limits(read.status.used, "status.used")
@@ -135,7 +136,7 @@ def read_limits(raw: dict[str, Quantity], path: str) -> Resources:
 
 
 def read_namespace(key: Key, raw: Json) -> Records:
-    return {(Section.NAMESPACES, key.name): Record(convert(raw, RawNamespace).metadata.labels)}
+    return {(Section.NAMESPACES, key.name): Record(typed(raw, RawNamespace).metadata.labels)}
 
 
 def read_declared(key: Key, raw: Json) -> Records:
@@ -143,8 +144,10 @@ def read_declared(key: Key, raw: Json) -> Records:
     return {(Section.DECLARED, key.path): Record(job)} if job.npu_roles else {}
 
 
-def trim_declared(raw: Json) -> Json:
-    meta = convert(raw.get("metadata"), Annotations, "metadata")
+def trim_declared(raw: Json) -> Json | None:
+    if not read_job(raw).npu_roles:
+        return None
+    meta = typed(raw.get("metadata"), Annotations)
     return {"metadata": plain(keeping(meta, is_hint)), "spec": _allowed(trim_job_spec(raw))}
 
 

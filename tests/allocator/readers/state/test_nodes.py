@@ -138,7 +138,7 @@ def test_reports_that_outlive_their_node_do_not_show_it():
     world = world_of(A2, 3)
     world.run("team/job", {"n2": [0]})
     nodes = read_cluster(without(without(world.objects(), "n2"), "n3")).nodes
-    assert {name: one.listed for name, one in nodes.items()} == {"n1": True, "n2": False}
+    assert {name: (one.listed, one.ready) for name, one in nodes.items()} == {"n1": (True, True), "n2": (False, False)}
 
 
 def test_hami_leaves_out_zero_and_false():
@@ -172,3 +172,11 @@ def test_a_half_written_report_hides_nothing_else():
 def test_other_projects_kinds_of_the_same_name_are_passed_over():
     foreign = [bare("Node", "n1", apiVersion="longhorn.io/v1beta2"), bare("Job", "j", apiVersion="batch/v1")]
     assert read_cluster([*foreign, bare("Secret", "s"), {}]) == read_cluster([])
+
+
+@pytest.mark.parametrize(
+    "raw", [node({CHIP: "\ud800"}), configmap("kube-system", "mindx-dl-deviceinfo-n1", {"DeviceInfoCfg": "null"})]
+)
+def test_what_cannot_be_shown_or_is_not_there_is_a_problem(raw):
+    (shown,) = read_cluster([raw]).as_dict()["nodes"]
+    assert [problem["code"] for problem in shown["problems"]] == ["object-unreadable"]
