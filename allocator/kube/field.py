@@ -102,15 +102,8 @@ class Field:
 
     def near_misses(self) -> tuple[str, ...]:
         """The nodes of the right kind that have the chips, and are refused for something else."""
-        return tuple(
-            name
-            for name, reason in self.refusals().items()
-            if reason.code in self.policy.late_refusals
-            or (
-                reason.code not in filters.WRONG_KIND
-                and isinstance(self.policy.judge(self.board.nodes[name], self.role), Offer)
-            )
-        )
+        suited = (name for name, reason in self.refusals().items() if reason.code not in filters.WRONG_KIND)
+        return tuple(name for name in suited if self.policy.has_chips(self.board.nodes[name], self.role))
 
     def contest(self, member: Member) -> Contest | None:
         """None if no node is feasible."""

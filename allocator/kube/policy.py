@@ -106,6 +106,11 @@ class Policy(ABC):
         state that it has seen, and may depend on other nodes only through `favour`.
         """
 
+    def has_chips(self, node: Node, role: Role) -> bool:
+        """Whether a refused node is a near miss."""
+        answer = self.judge(node, role)
+        return isinstance(answer, Offer) or answer.code in self.late_refusals
+
     def favour(self, member: Member, ranked: Sequence[tuple[Rank, str]]) -> Mapping[str, tuple[str, float]]:
         """One more part of the score, for a few nodes by name. `ranked` has the offers with a rank, lowest first."""
         return {}

@@ -22,7 +22,7 @@ FITS_PART = Code("fits-part", _("Starts in part, with {placed} of its {pods} pod
 NO_FIT = Code("does-not-fit", _("Does not fit: {why:clause}."))
 NO_GANG = Code(
     "gang-does-not-fit",
-    _("Does not fit: {why:clause}, so only {placed} of the {gang} pods that must start together get a place."),
+    _("Does not fit: {why:clause}, so only {placed} of the {gang} pods that must start together can be placed."),
 )
 NO_ROOM_LEFT = Code(
     "gang-runs-out",

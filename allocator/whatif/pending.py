@@ -15,9 +15,7 @@ from allocator.model.workload import Workload
 
 FITS = Code(
     "fits-but-waits",
-    _(
-        "It fits now, yet it still waits: the scheduler may not have come to it, or sees something that Ringside does not."
-    ),
+    _("It fits now, yet it waits: the scheduler may not have come to it, or sees something Ringside does not."),
     _("fits, yet waits"),
 )
 NO_PODS = Code(

@@ -114,6 +114,12 @@ class WholeChips(MindCluster):
         offer = self.rule.refuse(node, size) or self._offer(size, stock)
         return (self.fabric.refuse(node, role, stock) if self.fabric else None) or offer
 
+    def has_chips(self, node: Node, role: Role) -> bool:
+        stock = stock_of(node, self.resource, self.settings)
+        if self.fabric and stock and isinstance(self._offer(self.size_of(role), stock), Offer):
+            return True
+        return super().has_chips(node, role)
+
     def lay_out(self, eligible: Sequence[Node], cluster: Cluster) -> Reason | None:
         assert self.fabric
         seats = self.fabric.lay_out(eligible, cluster)
@@ -158,8 +164,6 @@ class WholeChips(MindCluster):
         for node in nodes:
             stock, answer = stock_of(node, self.resource, self.settings), self.judge(node, role)
             if stock and (isinstance(answer, Offer) or answer.cause is Cause.BUSY):
-                if isinstance(answer, Reason) and isinstance(self._offer(size, stock), Offer):
-                    return None  # it has the chips, and the fabric policy refuses it
                 free.append(stock.free.bit_count())
                 fitting += isinstance(answer, Offer)
         return chip_shortage(free, fitting, size, self.job.gang_request[self.resource], self.rule.limit)

@@ -39,13 +39,13 @@ def cheapest_cover(options: Sequence[Option], prices: Mapping[str, int], need: i
     jobs = {job: column for column, job in enumerate(sorted({job for option in options for job in option.jobs}))}
     size = len(jobs) + len(options)
 
-    model = highspy.Highs()
+    model = highspy.Highs()  # type: ignore[no-untyped-call]
     model.silent()
     for name, value in (("time_limit", SOLVER_SECONDS), ("mip_rel_gap", 0.0), ("threads", 1)):
         model.setOptionValue(name, value)
     model.addVars(size, [0] * size, [1] * size)
     model.changeColsCost(len(jobs), list(jobs.values()), [prices[job] for job in jobs])
-    model.changeColsIntegrality(size, list(range(size)), [highspy.HighsVarType.kInteger] * size)
+    model.setInteger(range(size))
 
     by_node: defaultdict[str, list[int]] = defaultdict(list)
     needing: defaultdict[tuple[str, str], list[int]] = defaultdict(list)
@@ -56,8 +56,8 @@ def cheapest_cover(options: Sequence[Option], prices: Mapping[str, int], need: i
     for columns in by_node.values():
         model.addRow(0, 1, len(columns), columns, [1] * len(columns))
     for (_node, job), columns in needing.items():
-        model.addRow(-1, 0, len(columns) + 1, [*columns, jobs[job]], [1] * len(columns) + [-1])
-    gains = [option.gain for option in options]
+        model.addRow(-1, 0, len(columns) + 1, [*columns, jobs[job]], [1.0] * len(columns) + [-1.0])
+    gains = [float(option.gain) for option in options]
     model.addRow(need, highspy.kHighsInf, len(options), list(range(len(jobs), size)), gains)
     model.run()
 

@@ -110,9 +110,9 @@ def _lift(cluster: Cluster, job: Job, blocker: Reason) -> Raise | None:
         text = RAISE_CAPABILITY(queue=job.queue, amount=amount, resource=resource)
         return queue | spec, Step(text, _patch(spec, "queue", name=job.queue))
     if blocker.code == limits.OVER_SHARE.name:
-        if weight := least(MOST_WEIGHT, lambda weight: fits(apply(cluster, [queue | {"weight": weight}]), job)):
-            text = RAISE_WEIGHT(queue=job.queue, weight=weight)
-            return queue | {"weight": weight}, Step(text, _patch({"weight": weight}, "queue", name=job.queue))
+        weight = least(MOST_WEIGHT, lambda weight: fits(apply(cluster, [queue | {"weight": weight}]), job))
+        step = Step(RAISE_WEIGHT(queue=job.queue, weight=weight), _patch({"weight": weight}, "queue", name=job.queue))
+        return (queue | {"weight": weight}, step) if weight else None
     if blocker.code == limits.OVER_QUOTA.name:
         ours = (pod.spec for pod in cluster.pods() if pod.namespace == job.namespace and not pod.finished)
         asked = total(limits.quota_charge(role.spec) * role.count for role in job.roles)

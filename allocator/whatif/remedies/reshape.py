@@ -15,14 +15,12 @@ from allocator.whatif.remedies.edits import Line, Variant, renamed, scaled, with
 
 REGROUP = Code(
     "remedy-regroup",
-    _(
-        "Ask for {pods:# pod|# pods} of {size:# chip|# chips} in place of {old_pods} of {old_size}, if the program can run so."
-    ),
+    _("Ask for {pods:# pod|# pods} of {size:# chip|# chips}, not {old_pods} of {old_size}, if the program allows."),
 )
 RESIZE = Code("remedy-resize", _("Ask for {amount} of {resource} in each pod, in place of {old}."))
 DROP = Code("remedy-drop-resource", _("Leave out {resource}."))
 RENAME = Code("remedy-rename", _("Ask for {new} in place of {old}."))
-FEWER_PODS = Code("remedy-fewer-pods", _("Run {pods:# pod|# pods} in place of {old}, if the program can run so."))
+FEWER_PODS = Code("remedy-fewer-pods", _("Run {pods:# pod|# pods} in place of {old}, if the program allows."))
 SMALLER_SHARE = Code("remedy-smaller-share", _("Ask for a share of {cores}% and {memory} MB."))
 
 LARGEST_POD = 64

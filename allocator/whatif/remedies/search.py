@@ -30,7 +30,7 @@ ALREADY_FREE = Code("remedy-none-needed", _("Nothing needs to move: {count:# who
 
 KEEPING_THE_JOB = (uncordon, raise_quota, move, repair)
 MOST_OF_A_KIND = 3
-MOST_OF_A_LINE = 8
+LINE_EFFORT = 20_000  # nodes times variants tried of one line
 
 
 def remedies(cluster: Cluster, job: Job, progress: Progress | None = None) -> list[Remedy]:
@@ -80,7 +80,8 @@ def _edit_and_more(cluster: Cluster, job: Job, attempt: Attempt) -> Iterator[Rem
 
 def _valid(cluster: Cluster, line: Line) -> Iterator[Variant]:
     engine = Engine(cluster)
-    return islice((variant for variant in line if isinstance(engine.placer(variant.job), Placer)), MOST_OF_A_LINE)
+    valid = (variant for variant in line if isinstance(engine.placer(variant.job), Placer))
+    return islice(valid, max(4, LINE_EFFORT // max(len(cluster.nodes), 1)))
 
 
 def _edited(cluster: Cluster, variant: Variant) -> Remedy:

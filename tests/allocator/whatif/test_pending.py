@@ -1,0 +1,31 @@
+import pytest
+
+from allocator.whatif.pending import Triage, why_pending
+from dashboard.demo.servers import A2
+from tests.allocator.scenes import cluster_of, world_of
+
+
+def diagnose(world, chips, pods=1, **fields):
+    world.wait("team/big", A2, chips, pods, **fields)
+    cluster = cluster_of(world)
+    workload = cluster.workload("team/big")
+    diagnosis = why_pending(cluster, workload)
+    assert Triage(cluster).blocker(workload) == diagnosis.blocker
+    return diagnosis
+
+
+@pytest.mark.parametrize("admitted", [True, False], ids=["pending pods", "no pods yet"])
+def test_scattered_chips_are_worth_waiting_for(admitted):
+    diagnosis = diagnose(world_of([1], [1]), 8, admitted=admitted)
+    assert str(diagnosis.blocker) == "Does not fit: 14 chips are free, but no node has all 8."
+    assert diagnosis.waiting_helps is True
+
+
+@pytest.mark.parametrize(("chips", "pods", "outlook"), [(8, 3, "waiting-is-futile"), (9, 1, "refused-for-good")])
+def test_some_jobs_wait_in_vain(chips, pods, outlook):
+    diagnosis = diagnose(world_of([1], [1]), chips, pods)
+    assert (diagnosis.outlook.code, diagnosis.waiting_helps) == (outlook, False)
+
+
+def test_a_job_that_fits_and_waits_is_called_so():
+    assert diagnose(world_of([]), 8).blocker.code == "fits-but-waits"
