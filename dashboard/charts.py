@@ -45,6 +45,8 @@ def bars(labels: Sequence[str], series: Sequence[Series], links: Sequence[str] =
     """Horizontal bars, the first on top. A click on a bar follows its link."""
     # Bars stand at numbers rather than at their labels, which may repeat once they are shortened.
     places = list(range(len(labels)))
+    # Beyond the end of a bar that points left, its figure would run into its label.
+    position = "auto" if any((value or 0) < 0 for one in series for value in one.values) else "outside"
     traces = [
         {
             "type": "bar",
@@ -54,10 +56,10 @@ def bars(labels: Sequence[str], series: Sequence[Series], links: Sequence[str] =
             "x": list(one.values),
             "marker": {"color": paint},
             "hovertext": [plain(label) for label in labels],
-            "hovertemplate": "%{hovertext}: %{x:,.6~g}<extra>%{fullData.name}</extra>",
+            "hovertemplate": "%{hovertext}: %{x:,.2~f}<extra>%{fullData.name}</extra>",
             "customdata": list(links),
             **(
-                {"texttemplate": "%{x:,.6~g}", "textposition": "outside", "cliponaxis": False}
+                {"texttemplate": "%{x:,.2~f}", "textposition": position, "cliponaxis": False}
                 if len(series) == 1
                 else {}
             ),

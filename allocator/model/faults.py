@@ -84,8 +84,10 @@ def meaning(scope: str, code: str, part: str = "") -> str:
     return "; ".join(dict.fromkeys(_chip_meaning(one.strip().upper()) for one in code.split(",")))
 
 
-def effect(level: str) -> str:
+def effect(level: str, scope: str = FaultScope.CHIP) -> str:
     """What the level means for jobs. Empty for a level that is not known."""
+    if scope == FaultScope.NETWORK and level != "NotHandleFault":
+        return gettext("A job on several nodes cannot work with this chip.")
     return gettext(LEVELS[level]) if level in LEVELS else ""
 
 

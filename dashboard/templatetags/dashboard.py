@@ -42,7 +42,7 @@ SECTIONS = {
     "jobs": ("jobs", "utilisation"),
     "health": ("health", "findings"),
     "capacity": ("capacity",),
-    "plan": ("plan", "plans", "scenarios", "replay", "replays", "accuracy"),
+    "plan": ("plan", "plans", "scenarios", "replay", "accuracy"),
     "fabric": ("fabric",),
     "history": ("history",),
 }

@@ -69,7 +69,7 @@ def test_see_a_live_cluster_and_plan_a_job_on_it(cluster, open_page, tmp_path):
         expect(node.locator("svg.server [data-chip='0']")).to_have_attribute("data-state", "sliced")
         expect(node.locator("main")).to_contain_text("vir05_1c_16g")
         node.goto("/clusters/prod/nodes/atlas/")
-        expect(node.locator("svg.server.ring circle.wire")).to_have_count(2)
+        expect(node.locator("svg[data-wiring=ring] circle.wire")).to_have_count(2)
 
         first = plan_in_browser(page, manifest)
         assert first in ([0, 1, 2, 3], [4, 5, 6, 7])

@@ -31,4 +31,5 @@ def test_a_host_fault_names_its_part():
 
 def test_only_known_levels_have_an_effect():
     assert effect("RestartBusiness") == "The job has to restart."
+    assert "several nodes" in effect("PreSeparateNPU", "network")
     assert effect("Novel") == ""
