@@ -53,20 +53,14 @@ SECRET_KEY = text("RINGSIDE_SECRET_KEY") or secret_key(RINGSIDE_HOME)
 INSTALLED_APPS = [
     "dashboard",
     "dashboard.access",
-    *(
-        app
-        for app in (
-            "dashboard.analysis",
-            "dashboard.history",
-            "dashboard.snapshots",
-            "dashboard.selfcheck",
-            "dashboard.utilisation",
-            "dashboard.vnpu",
-            "planner",
-            "planner.replay",
-        )
-        if Path(PACKAGE.parent, *app.split("."), "__init__.py").exists()
-    ),
+    "dashboard.analysis",
+    "dashboard.history",
+    "dashboard.snapshots",
+    "dashboard.selfcheck",
+    "dashboard.utilisation",
+    "dashboard.vnpu",
+    "planner",
+    "planner.replay",
     "django.contrib.admin",
     "django.contrib.auth",
     "django.contrib.contenttypes",
@@ -244,8 +238,12 @@ CELERY_BEAT_SCHEDULE = {
         "dashboard.tasks.start_syncs": 3,
         "dashboard.analysis.tasks.start_analyses": 2,
         "dashboard.tasks.prune_tombstones": 600,
+        "dashboard.history.tasks.deliver": 5,
+        "dashboard.history.tasks.take_snapshots": 60,
+        "dashboard.history.tasks.prune": 3600,
     }.items()
 }
+HISTORY_DAYS = number("RINGSIDE_HISTORY_DAYS", 30)
 RINGSIDE_NAMESPACES = listed("RINGSIDE_NAMESPACES")
 
 # Access

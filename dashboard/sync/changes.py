@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
+from datetime import datetime
 from typing import TypeVar
 
 from msgspec import Struct
@@ -22,6 +23,7 @@ class Change(Struct, frozen=True):
     nodes: frozenset[str]
     jobs: Mapping[str, Workload | None]  # as they are after; None: it is gone, or has no NPUs
     continuous: bool = False  # `before` was the cluster a moment ago. False for a dump, a listing, or after a gap.
+    at: datetime | None = None  # when `after` is known to have been current; None while the cluster cannot be heard
 
 
 class Tracker:

@@ -20,9 +20,10 @@ from allocator.readers.trim import is_heartbeat, source_of
 from dashboard import models
 from dashboard.sync import hooks
 from dashboard.sync.bodies import Bodies, Listing, decode, key_from, key_text, listing_of
+from dashboard.sync.bulk import Write, chunks, insert
 from dashboard.sync.changes import Change, Tracker
 from dashboard.sync.lease import Lease
-from dashboard.sync.rows import JOBS_AT_ONCE, NODES_AT_ONCE, Rows, Write, chunks, upsert
+from dashboard.sync.rows import JOBS_AT_ONCE, NODES_AT_ONCE, Rows
 
 Progress = Callable[[float], object]  # is told the share that is done, from 0 to 1
 
@@ -105,7 +106,9 @@ class Store:
         """Store the batch, its rows and these fields of the cluster as one. `flush` stores all heartbeats too."""
         row, revision = self.row, self.row.stored_revision + 1
         continuous = continuous and not self._unchecked and not row.is_stale
-        change = replace(self._tracker.advance(self._reader.cluster()), continuous=continuous)
+        change = replace(
+            self._tracker.advance(self._reader.cluster()), continuous=continuous, at=fields.get("synced_at")
+        )
         steps = self._steps(change, self._take_heartbeats(flush), revision)
         writes: list[Write] = []
         for done, step in enumerate(steps, 1):
@@ -160,17 +163,17 @@ class Store:
 
     def _for_objects(self, revision: int, keys: Iterable[Key], only: tuple[str, ...]) -> Write:
         objects = [
-            models.StoredObject(
-                cluster_id=self.row.pk,
-                key=key_text(key),
-                origin=self._origins.get(source_of(key), ""),
-                revision=revision,
-                pulse_revision=revision,
-                body=self._bodies.get(source_of(key), {}).get(key),
-            )
+            {
+                "cluster_id": self.row.pk,
+                "key": key_text(key),
+                "origin": self._origins.get(source := source_of(key), ""),
+                "revision": revision,
+                "pulse_revision": revision,
+                "body": self._bodies.get(source, {}).get(key),
+            }
             for key in keys
         ]
-        return partial(upsert, objects, "key", only)
+        return insert(models.StoredObject, objects, "key", only)
 
 
 def check_name(name: str, source: models.Source) -> None:

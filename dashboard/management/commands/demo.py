@@ -8,7 +8,8 @@ from dashboard import models
 from dashboard.access.links import sign_in_path
 from dashboard.access.models import Token
 from dashboard.access.roles import Role, user_with_role
-from dashboard.demo.simulation import past_week, running
+from dashboard.demo.simulation import running
+from dashboard.history.backfill import live_the_week
 from dashboard.sync import processes, store
 
 NAME, HOST = "demo", "127.0.0.1"
@@ -27,8 +28,7 @@ class Command(BaseCommand):
         processes.listen(HOST, port).close()  # say that the port is taken before the wait, not after
         call_command("migrate", verbosity=0)
         simulation = running()
-        for _moment in past_week(simulation):
-            pass
+        live_the_week(models.Cluster.objects.create(name=NAME, source=models.Source.DEMO), simulation)
         store.load(NAME, simulation.objects(), models.Source.DEMO)
         processes.serve(HOST, port, self._greet)
 

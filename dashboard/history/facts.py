@@ -1,0 +1,155 @@
+"""What is true of a node, a job or the settings now, as episodes that are not saved. No queries.
+
+An episode's `began` is the time that the cluster itself gives for it, or 0.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from msgspec import structs
+
+from allocator.model.cluster import Cluster
+from allocator.model.node import Node
+from allocator.model.pod import Pod
+from allocator.model.reports import Fault, FaultScope
+from allocator.model.resources import CPU, MEMORY, WHOLE_CHIPS, Resources, in_units
+from allocator.model.view import OUT_OF_SERVICE, NodeView
+from allocator.model.workload import SPREAD_KINDS, JobState, Workload
+from allocator.whatif.changes.config import SETTINGS
+from dashboard.history.models import NOT_READY, Episode, Kind
+
+
+def of_node(node: Node, view: NodeView) -> Iterator[Episode]:
+    if view.product is None:
+        return
+    if node.listed:
+        yield Episode(kind=Kind.NODE, node=node.name, began=0, detail={"product": view.product})
+    if node.cordoned:
+        yield Episode(kind=Kind.CORDON, node=node.name, began=0)
+    if node.ready is False:
+        yield Episode(kind=Kind.FAULT, node=node.name, name=NOT_READY, breaking=True, began=0)
+    yield from _faults(view)
+    yield from (_hold(pod, view) for pod in node.live_pods if pod.claims or pod.spec.npus)
+
+
+def is_unknown(episode: Episode, view: NodeView) -> bool:
+    """A fault whose report has gone missing, or cannot be read, is not known to have ended."""
+    if episode.kind != Kind.FAULT:
+        return False
+    if episode.name == NOT_READY:
+        return view.ready is None
+    if episode.chip is None:
+        return bool(view.problems)
+    chip = next((chip for chip in view.chips if chip.id == episode.chip), None)
+    return chip is None or (chip.network_healthy if episode.name == FaultScope.NETWORK else chip.healthy) is None
+
+
+def jobs_on(node: Node | None, chip: int | None) -> set[str]:
+    """Those that hold this chip, or any of the node's."""
+    pods = (pod for pod in node.live_pods if pod.claims or pod.spec.npus) if node else ()
+    return {pod.job for pod in pods if chip is None or any(claim.chip == chip for claim in pod.claims)}
+
+
+def of_job(workload: Workload) -> Iterator[Episode]:
+    if workload.state is JobState.WAITING:
+        yield Episode(
+            kind=Kind.WAIT,
+            job=workload.key,
+            namespace=workload.namespace,
+            queue=workload.group.queue if workload.group else "",
+            began=0 if workload.bound else workload.created_at or 0,
+            detail={"npus": dict(workload.npus)},
+        )
+
+
+def of_settings(cluster: Cluster) -> Iterator[Episode]:
+    for name, value in _settings(cluster):
+        yield Episode(kind=Kind.SETTING, name=name, began=0, detail={"value": value})
+
+
+def _faults(view: NodeView) -> Iterator[Episode]:
+    """All the records of one part make one episode."""
+    parts: defaultdict[tuple[int | None, FaultScope, str, bool], list[Fault]] = defaultdict(list)
+    for fault in view.faults:
+        status = view.switch_status if fault.scope is FaultScope.SWITCH else view.host_status
+        parts[None, fault.scope, fault.part, status in OUT_OF_SERVICE].append(fault)
+    for chip in view.chips:
+        for fault in chip.faults:
+            healthy = chip.network_healthy if fault.scope is FaultScope.NETWORK else chip.healthy
+            parts[chip.id, fault.scope, fault.part, healthy is False].append(fault)
+    for (number, scope, part, breaking), faults in parts.items():
+        codes = sorted({code.strip() for fault in faults for code in fault.code.split(",")} - {""})
+        yield Episode(
+            kind=Kind.FAULT,
+            node=view.name,
+            chip=number,
+            name=scope.value,
+            breaking=breaking,
+            began=max(fault.since or 0 for fault in faults),
+            detail={"codes": codes, "level": faults[0].level, "part": part, "product": view.product},
+        )
+
+
+def _hold(pod: Pod, view: NodeView) -> Episode:
+    chips = [chip for chip in view.chips if pod.key in chip.holders]
+    weight = float(0 if chips else sum(pod.spec.npus[resource] for resource in WHOLE_CHIPS))
+    for chip in chips:
+        shares = [piece.share or 1 / len(chip.slices) for piece in chip.slices if piece.holder == pod.key]
+        weight += min(sum(shares), 1) if shares else 1
+    return Episode(
+        kind=Kind.HOLD,
+        node=view.name,
+        job=pod.job,
+        namespace=pod.namespace,
+        queue=pod.queue or "",
+        weight=weight,
+        name=pod.name,
+        began=0,
+        # With what a replay needs to ask for the same again. These rows are most of the history, so keys are short.
+        detail={
+            "chips": [chip.id for chip in chips],
+            "asks": [pod.spec.requests[CPU], pod.spec.requests[MEMORY], view.model or view.product],
+            **({"alone": True} if pod.owner.kind in SPREAD_KINDS or not pod.group else {}),
+        },
+    )
+
+
+def _settings(cluster: Cluster) -> Iterator[tuple[str, str]]:
+    """Named as the cluster's own objects name them."""
+    settings = cluster.settings
+    volcano = settings.volcano
+    schedulers = {
+        "mindcluster": volcano and volcano.mindcluster,
+        "deviceshare": volcano and volcano.deviceshare,
+        "hami": settings.hami,
+    }
+    for scheduler, config in schedulers.items():
+        values = structs.asdict(config) if config else {}
+        for name, (field, _values) in SETTINGS[scheduler].items():
+            if values.get(field) not in (None, ""):
+                yield f"{scheduler} {name}", str(values[field]).lower()
+        if values.get("release"):
+            yield f"{scheduler} release", ".".join(map(str, values["release"]))
+    if volcano:
+        yield "volcano actions", ", ".join(volcano.actions)
+        yield "volcano plugins", ", ".join(volcano.plugins)
+    for model in settings.hami_devices.models if settings.hami_devices else ():
+        yield f"{model.word} templates", _pairs((one.name, one.memory_mb) for one in model.templates)
+    for switch in settings.switches.switches if settings.switches else ():
+        yield f"tor {switch.address}", ", ".join(address for address, _port in switch.servers)
+    for queue in cluster.queues.values():
+        yield (
+            f"Queue {queue.name}",
+            _pairs([("state", queue.state), ("weight", queue.weight), *_units(queue.capability)]),
+        )
+    for key, quota in cluster.quotas.items():
+        yield f"ResourceQuota {key}", _pairs(_units(quota.hard))
+
+
+def _units(amounts: Resources) -> list[tuple[str, str]]:
+    plain = {name: name.removeprefix("requests.").removeprefix("limits.") for name in sorted(amounts)}
+    return [(name, in_units(resource, amounts[name])) for name, resource in plain.items()]
+
+
+def _pairs(pairs: Iterable[tuple[str, object]]) -> str:
+    return ", ".join(f"{name}={value}" for name, value in pairs)

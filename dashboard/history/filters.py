@@ -1,0 +1,60 @@
+"""Which episodes a page or the REST API lists."""
+
+from datetime import datetime, timedelta
+
+import django_filters as filters
+from django import forms
+from django.db.models import Q, QuerySet
+from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
+
+from dashboard.filters import Flag, Linked, Words
+from dashboard.history.models import FOREVER, Episode, Kind
+
+PERIODS = {
+    "1h": (timedelta(hours=1), _("last hour")),
+    "12h": (timedelta(hours=12), _("last 12 hours")),
+    "24h": (timedelta(days=1), _("last 24 hours")),
+    "7d": (timedelta(days=7), _("last 7 days")),
+    "30d": (timedelta(days=30), _("last 30 days")),
+}
+
+
+def start_of(period: str) -> float:
+    return (timezone.now() - PERIODS[period][0]).timestamp()
+
+
+class EpisodeFilter(filters.FilterSet):  # type: ignore[misc]
+    q = Words("node", "job", "name", label=_("Nodes or jobs"))
+    kind = filters.ChoiceFilter(choices=Kind.choices, label=_("Kind"), empty_label=_("any"))
+    over = filters.ChoiceFilter(
+        choices=[(key, label) for key, (_span, label) in PERIODS.items()],
+        method="in_period",
+        label=_("Period"),
+        empty_label=_("all that is kept"),
+    )
+    since = filters.IsoDateTimeFilter(method="after", label=_("Since"), widget=forms.HiddenInput)
+    until = filters.IsoDateTimeFilter(method="before", label=_("Until"), widget=forms.HiddenInput)
+    node = Linked(label=_("Node"))
+    chip = filters.NumberFilter(min_value=0, max_value=1023, label=_("Chip"), widget=forms.HiddenInput)
+    job = Linked(label=_("Job"))
+    namespace = Linked(label=_("Namespace"))
+    queue = Linked(label=_("Queue"))
+    breaking = Flag(label=_("Out of service"))
+    open = Flag(method="still_open", label=_("Still going on"))
+
+    class Meta:
+        model = Episode
+        fields = ()
+
+    def in_period(self, rows: QuerySet[Episode], _name: str, period: str) -> QuerySet[Episode]:
+        return rows.filter(ended__gt=start_of(period))
+
+    def after(self, rows: QuerySet[Episode], _name: str, moment: datetime) -> QuerySet[Episode]:
+        return rows.filter(ended__gt=moment.timestamp())
+
+    def before(self, rows: QuerySet[Episode], _name: str, moment: datetime) -> QuerySet[Episode]:
+        return rows.filter(began__lte=moment.timestamp())
+
+    def still_open(self, rows: QuerySet[Episode], _name: str, wanted: bool) -> QuerySet[Episode]:
+        return rows.filter(Q(ended=FOREVER) if wanted else Q(ended__lt=FOREVER))

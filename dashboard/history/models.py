@@ -1,0 +1,181 @@
+"""Episodes and samples. Their times are seconds since 1970, which both databases can subtract and sum quickly."""
+
+import uuid
+from collections.abc import Hashable
+from datetime import UTC, datetime
+from typing import Self
+from urllib.parse import urlsplit
+
+from django.core.validators import URLValidator
+from django.db import models
+from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
+
+from dashboard.analysis.models import Finding
+from dashboard.models import Cluster
+
+FOREVER = float(2**40)  # the end of an open episode, so that one index serves every question about a period
+SAMPLE_SECONDS = 300
+
+
+def moment(seconds: float) -> datetime:
+    return datetime.fromtimestamp(seconds, UTC)
+
+
+class Kind(models.TextChoices):
+    FAULT = "fault", _("fault")
+    CORDON = "cordon", _("cordon")
+    HOLD = "hold", _("chips held")
+    WAIT = "wait", _("wait")
+    NODE = "node", _("node in the cluster")
+    SETTING = "setting", _("setting")
+    GAP = "gap", _("gap in syncing")
+
+
+NOT_READY = "node"  # the scope of a fault that is a node's not being Ready
+
+
+class Episodes(models.QuerySet["Episode"]):
+    def open(self) -> Self:
+        return self.filter(ended=FOREVER)
+
+    def during(self, since: float, until: float = FOREVER) -> Self:
+        return self.filter(ended__gt=since, began__lte=until)
+
+
+class Episode(models.Model):
+    """Something that was true of the cluster for a while."""
+
+    cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="episodes", db_index=False)
+    kind = models.CharField(max_length=8, choices=Kind)
+    began = models.FloatField()
+    ended = models.FloatField(default=FOREVER)
+    # False where Ringside was not looking: it may have begun earlier, or ended later.
+    began_seen = models.BooleanField(default=True)
+    ended_seen = models.BooleanField(default=True)
+    node = models.TextField(blank=True)
+    chip = models.PositiveSmallIntegerField(null=True)  # of a fault
+    breaking = models.BooleanField(default=False)  # a fault that put its part out of service
+    job = models.TextField(blank=True)
+    namespace = models.TextField(blank=True)
+    queue = models.TextField(blank=True)
+    weight = models.FloatField(default=0)  # the chips held, with a slice as its share; or the jobs on a fault
+    name = models.TextField(blank=True)  # a fault's scope, a holder's pod, or a setting
+    detail = models.JSONField(default=dict)  # see `facts`
+
+    objects = Episodes.as_manager()
+
+    class Meta:
+        ordering = ("-began", "-id")
+        indexes = (
+            models.Index(fields=("cluster", "kind", "ended"), name="episode_end"),
+            models.Index(fields=("cluster", "began"), name="episode_start"),
+            models.Index(fields=("cluster", "node", "ended"), name="episode_node"),
+            models.Index(fields=("cluster", "job", "ended"), name="episode_job"),
+        )
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.node or self.job or self.name}"
+
+    @property
+    def identity(self) -> Hashable:
+        """The same for as long as the episode lasts. A fault's codes and level may change meanwhile."""
+        fixed = (str(self.detail.get(field)) for field in ("chips", "part", "value"))
+        return self.kind, self.node, self.chip, self.breaking, self.job, self.name, *fixed
+
+    @property
+    def is_open(self) -> bool:
+        return self.ended == FOREVER
+
+    @property
+    def began_at(self) -> datetime:
+        return moment(self.began)
+
+    @property
+    def ended_at(self) -> datetime | None:
+        return None if self.is_open else moment(self.ended)
+
+    def seconds(self, known_until: float) -> float:
+        return max(min(self.ended, known_until) - self.began, 0)
+
+
+class Sample(models.Model):
+    """The fleet's totals at one moment."""
+
+    cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="samples", db_index=False)
+    at = models.BigIntegerField()
+    chips = models.PositiveIntegerField()
+    in_use = models.PositiveIntegerField()
+    free = models.PositiveIntegerField()
+    stranded = models.PositiveIntegerField()
+    closed = models.PositiveIntegerField()
+    unhealthy = models.PositiveIntegerField()
+    network = models.PositiveIntegerField()
+    unknown = models.PositiveIntegerField()
+    waiting = models.PositiveIntegerField()  # jobs
+
+    class Meta:
+        ordering = ("at",)
+        constraints = (models.UniqueConstraint(fields=("cluster", "at"), name="sample_time"),)
+
+    def __str__(self) -> str:
+        return str(moment(self.at))
+
+
+CHIP_TOTALS = ("chips", "in_use", "free", "stranded", "closed", "unhealthy", "network", "unknown")
+
+
+class Webhook(models.Model):
+    url = models.CharField(
+        _("address"),
+        max_length=2000,
+        validators=[URLValidator(("http", "https"), regex=r"^https?://[^\s/?#]+(?:[/?#]\S*)?\Z")],
+        help_text=_("Ringside posts one JSON object here for each piece of news."),
+    )
+    cluster = models.ForeignKey(
+        Cluster,
+        models.CASCADE,
+        null=True,
+        blank=True,
+        verbose_name=_("cluster"),
+        help_text=_("Leave it empty for all."),
+    )
+    faults = models.BooleanField(_("send faults"), default=True, help_text=_("Those that put a part out of service."))
+    findings = models.CharField(
+        _("send findings"),
+        max_length=8,
+        choices=Finding.Severity,
+        default=Finding.Severity.ERROR,
+        blank=True,
+        help_text=_("Of this severity or worse. Leave it empty for none."),
+    )
+    language = models.CharField(_("language"), max_length=10, default="en")
+
+    class Meta:
+        verbose_name = _("webhook")
+        verbose_name_plural = _("webhooks")
+
+    def __str__(self) -> str:
+        """The rest of the address is often a secret."""
+        return urlsplit(self.url).hostname or ""
+
+
+class Delivery(models.Model):
+    """One piece of news for one webhook. It is stored with its episode, so that it is neither lost nor made twice."""
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
+    webhook = models.ForeignKey(Webhook, models.CASCADE, related_name="deliveries", verbose_name=_("webhook"))
+    created_at = models.DateTimeField(_("created"), default=timezone.now)
+    due_at = models.DateTimeField(_("next try"), null=True, default=timezone.now, db_index=True)  # None: no more
+    attempts = models.PositiveSmallIntegerField(_("tries"), default=0)
+    delivered = models.BooleanField(_("delivered"), default=False)
+    error = models.TextField(_("last error"), blank=True)
+    payload = models.JSONField(_("news"))
+
+    class Meta:
+        ordering = ("-created_at",)
+        verbose_name = _("delivery")
+        verbose_name_plural = _("deliveries")
+
+    def __str__(self) -> str:
+        return str(self.payload["text"])

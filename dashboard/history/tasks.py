@@ -1,0 +1,44 @@
+"""Snapshots, pruning and webhooks, each started by beat."""
+
+from datetime import timedelta
+
+from celery import shared_task
+from django.conf import settings
+from django.utils import timezone
+
+from dashboard.history import webhooks
+from dashboard.history.models import Delivery, Episode, Kind
+from dashboard.models import Cluster, Source
+from dashboard.selfcheck.models import Check
+from dashboard.snapshots.store import take
+
+SNAPSHOT_EVERY = timedelta(hours=1)
+DELETED_AT_ONCE = 5000  # so that sync never waits long for SQLite's one writer
+
+
+@shared_task
+def take_snapshots() -> None:
+    """A cluster that has not changed needs no new one. Each dump that is loaded gets its own."""
+    for row in Cluster.objects.exclude(synced_at=None):
+        recent = row.snapshots.filter(taken_at__gt=timezone.now() - SNAPSHOT_EVERY)
+        if row.source == Source.DUMP or not (row.is_stale or recent.exists()):
+            take(row)
+
+
+@shared_task
+def prune() -> None:
+    """Episodes that still last are kept, as are the snapshots of saved scenarios and of the present state."""
+    cutoff = timezone.now() - timedelta(days=settings.HISTORY_DAYS)
+    for row in Cluster.objects.all():
+        old = row.episodes.filter(kind__in=Kind.values, ended__lt=cutoff.timestamp()).order_by()
+        while Episode.objects.filter(pk__in=old.values("pk")[:DELETED_AT_ONCE]).delete()[0]:
+            pass
+        row.samples.filter(at__lt=cutoff.timestamp()).delete()
+        row.snapshots.filter(taken_at__lt=cutoff, scenarios=None).exclude(revision=row.revision).delete()
+    Delivery.objects.filter(created_at__lt=cutoff).delete()
+    Check.objects.filter(at__lt=cutoff).delete()
+
+
+@shared_task
+def deliver() -> None:
+    webhooks.deliver_due()

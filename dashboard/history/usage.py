@@ -1,0 +1,43 @@
+"""Chip-hours and waiting, by namespace or queue."""
+
+from django.db.models import Count, F, Max, Sum, Value
+from django.db.models.functions import Greatest, Least
+from msgspec import Struct
+
+from dashboard.history.models import Kind
+from dashboard.models import Cluster
+
+HOUR = 3600
+
+
+class Share(Struct):
+    name: str = ""
+    chip_hours: float = 0
+    waits: int = 0
+    waited: float = 0  # seconds, in all
+    longest: float = 0
+
+    @property
+    def mean_wait(self) -> float:
+        return self.waited / self.waits
+
+
+def shares(row: Cluster, since: float, until: float) -> dict[str, list[Share]]:
+    """By `namespace` and by `queue`, the largest first. Holdings count within the period, and waits in full."""
+    episodes = row.episodes.during(since, until).values("namespace", "queue").order_by()
+    end = Least("ended", Value(until))
+    held = episodes.filter(kind=Kind.HOLD).annotate(seconds=Sum((end - Greatest("began", Value(since))) * F("weight")))
+    length = end - F("began")
+    waits = episodes.filter(kind=Kind.WAIT).annotate(waits=Count("*"), waited=Sum(length), longest=Max(length))
+    sums = [*held, *waits]
+    found = {}
+    for field in ("namespace", "queue"):
+        by_name: dict[str, Share] = {}
+        for part in sums:
+            share = by_name.setdefault(part[field], Share(part[field]))
+            share.chip_hours += part.get("seconds", 0) / HOUR
+            share.waits += part.get("waits", 0)
+            share.waited += part.get("waited", 0)
+            share.longest = max(share.longest, part.get("longest", 0))
+        found[field] = sorted(by_name.values(), key=lambda share: (-share.chip_hours, share.name))
+    return found
