@@ -19,7 +19,7 @@ from dashboard.demo import servers
 from dashboard.demo.runs import Run
 from dashboard.demo.servers import ChipFault, Server
 from dashboard.demo.world import World
-from dashboard.sync.rows import chunks
+from dashboard.sync.bulk import chunks
 from tests.cluster.objects import prepare
 from tests.servers import Kubernetes, path_of
 

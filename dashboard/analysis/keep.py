@@ -15,9 +15,9 @@ from allocator.model.reason import Json
 from allocator.whatif.pending import Triage
 from dashboard import models
 from dashboard.analysis.models import Analysis, Blocker, Finding
+from dashboard.sync.bulk import Write, chunks, upsert
 from dashboard.sync.changes import Change
 from dashboard.sync.current import KEPT_CLUSTERS
-from dashboard.sync.rows import Write, chunks, upsert
 
 # Findings that follow from more than the present, such as a chip's history.
 EXTRA: list[Callable[[models.Cluster], Iterable[finding.Finding]]] = []

@@ -21,7 +21,7 @@ from allocator.whatif.bindings import Binding
 from dashboard.models import Cluster
 from dashboard.selfcheck.models import Check
 from dashboard.sync.bodies import decode, key_from, key_text
-from dashboard.sync.rows import chunks
+from dashboard.sync.bulk import chunks
 
 KEYS_AT_ONCE = 500
 ISOLATIONS = "clusterd-manual-info-cm"  # its keys are nodes

@@ -12,8 +12,8 @@ from dashboard.models import Cluster, Source
 from dashboard.selfcheck.cases import gather
 from dashboard.selfcheck.models import Check
 from dashboard.snapshots.store import pack
+from dashboard.sync.bulk import Write
 from dashboard.sync.changes import Change
-from dashboard.sync.rows import Write
 
 # By cluster. After a failed commit the next batch is not continuous, which puts in doubt whatever a watcher holds.
 _watchers: defaultdict[int, Watcher] = defaultdict(Watcher)

@@ -1,10 +1,12 @@
 """The allocator's view of a stored cluster. Each process keeps one, and reads only what has changed since."""
 
 import threading
+import time
 from collections.abc import Iterator
 from datetime import datetime
 from functools import lru_cache
 
+from django.db import Error, connection
 from django.db.models import Max
 
 from allocator.model.cluster import Cluster
@@ -14,6 +16,7 @@ from dashboard import models
 from dashboard.sync.bodies import decode, key_from
 
 KEPT_CLUSTERS = 16
+WARM_SECONDS = 5
 KEPT_REVISIONS = 5000  # tombstones last this many batches: 20 minutes at the very least
 
 
@@ -59,6 +62,17 @@ def cluster_of(row: models.Cluster, pulses: bool = False) -> Cluster:
     follower = _follower(row.pk, row.created_at)
     with follower.lock:
         return follower.catch_up(row, "pulse_revision" if pulses else "revision")
+
+
+def keep_warm() -> None:
+    """Follow the live clusters for ever, so that a plan need not wait for a whole cluster to be read."""
+    while True:
+        try:
+            for row in models.Cluster.objects.filter(source=models.Source.LIVE)[:KEPT_CLUSTERS]:
+                cluster_of(row)
+        except Error:  # requests meet it too, and report it
+            connection.close()
+        time.sleep(WARM_SECONDS)
 
 
 def objects_of(row: models.Cluster) -> Iterator[Json]:

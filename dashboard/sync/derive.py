@@ -33,7 +33,7 @@ def node_fields(node: Node, settings: Settings) -> tuple[Json, list[Json], list[
         {
             **place,
             "number": chip.id,
-            "mark": marks[chip.id],
+            "mark": marks[chip.id].value,
             "healthy": chip.healthy,
             "network_healthy": chip.network_healthy,
             "in_use": bool(chip.holders),

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from django.db import Error
 
 from dashboard import models
+from dashboard.sync.bulk import Write
 from dashboard.sync.changes import Change
-from dashboard.sync.rows import Write
 
 Hook = Callable[[models.Cluster, Change], Write | None]
 

@@ -26,6 +26,7 @@ from kombu.exceptions import OperationalError
 
 from dashboard import tasks
 from dashboard.celery import app
+from dashboard.sync.current import keep_warm
 
 MOST_CLUSTERS = 64  # for each sync worker, where each takes a thread
 TASKS_AT_ONCE = 4
@@ -50,6 +51,7 @@ class Web(BaseApplication):  # type: ignore[misc]
             "timeout": 120,
             "loglevel": "warning",
             "control_socket_disable": True,
+            "post_worker_init": lambda worker: threading.Thread(target=keep_warm, daemon=True).start(),
         }
         for name, value in options.items():
             self.cfg.set(name, value)

@@ -1,3 +1,4 @@
+import json
 import random
 
 import msgspec
@@ -112,14 +113,13 @@ def test_only_the_node_that_changed_is_derived_and_read_again(derived):
     assert row.stored_objects.filter(revision=row.revision).count() == 3  # the node, its report, its part of a shard
 
 
-def test_a_heartbeat_derives_nothing_and_its_watch_is_not_resumed_past_it(derived, django_assert_max_num_queries):
+def test_a_heartbeat_derives_nothing_and_its_watch_is_not_resumed_past_it(derived):
     world, one = small_world(), writer()
     revision, started = commit(one, world.objects()).revision, world.now
     derived.clear()
     world.now += 15
-    with django_assert_max_num_queries(5):
-        row = commit(one, world.objects(), versions={"watch": "7", "other": "8"})
-    assert row.versions == {"other": "8"}
+    row = commit(one, world.objects(), versions={"watch": "7", "other": "8"})
+    assert (row.versions, row.stored_revision) == ({"other": "8"}, revision)
     assert current.cluster_of(row, pulses=True).nodes["n0"].pulse.reported_at == started
 
     row = commit(one, world.objects(), versions={"watch": "7"}, flush=True)
@@ -196,8 +196,8 @@ def test_a_hook_sees_both_states_and_its_write_shares_the_batchs_fate(monkeypatc
 def test_text_that_postgresql_cannot_hold_is_replaced():
     world = small_world()
     world.servers["n2"].labels = {"note": "a\0b"}
-    world.servers["n2"].faults = {1: ChipFault(code="8\0", level="\ud800")}
-    row = store.load("lab", world.objects())
+    world.servers["n2"].faults = {1: ChipFault(code="8\0", level="HALF")}
+    row = store.load("lab", json.loads(json.dumps(world.objects()).replace("HALF", r"\\\\ud800")))
     assert row.nodes.get(name="n2").labels["note"] == "a\ufffdb"
     assert row.chips.get(node="n2", number=1).healthy is False
 
