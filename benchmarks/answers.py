@@ -35,9 +35,7 @@ def grown(cluster: Cluster, nodes: int) -> Cluster:
 
 
 def capacities(nodes: int) -> None:
-    print(
-        f"Capacity: the slowest of {JOBS_A_FAMILY} recorded jobs, each on its own cluster repeated to {nodes:,} nodes"
-    )
+    print(f"Capacity: the slowest of {JOBS_A_FAMILY} recorded jobs, on their clusters repeated to {nodes:,} nodes")
     for family in PLACING:
         if not family.startswith(FABRICS):
             placed = (case for case in cases(family) if case["expect"]["verdict"] == "placed")

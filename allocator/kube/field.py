@@ -17,7 +17,7 @@ from allocator.kube.scores import Parts, Standing, own_parts, relative_parts
 from allocator.model.job import Member, Role
 from allocator.model.node import Node
 from allocator.model.plan import Score
-from allocator.model.reason import Reason
+from allocator.model.reason import Cause, Reason
 from allocator.model.resources import Resources
 from allocator.model.usage import Usage
 
@@ -171,7 +171,9 @@ class Field:
     def _judge(self, node: Node) -> Entry | Reason:
         policy, spec, neighbours = self.policy, self.role.spec, self.neighbours
         if reason := self.gate(node):
-            return reason
+            # Blaming a cordon would mislead where the node is of the wrong kind anyway.
+            kind = None if reason.code in filters.WRONG_KIND else policy.judge(node, self.role)
+            return kind if isinstance(kind, Reason) and kind.cause is Cause.MISMATCH else reason
         if policy.drops_overbooked and (reason := self.overbooked(node.usage, node.allocatable)):
             return reason
         offer = policy.judge(node, self.role)

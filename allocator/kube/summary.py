@@ -29,6 +29,7 @@ NO_ROOM_LEFT = Code(
     _("Does not fit: {gang} pods must start together, and after {placed} of them, {why:clause}."),
 )
 REFUSED = Code("refused", _("Refused by the scheduler: {why:clause}."))
+NOTHING_TO_PLACE = Code("nothing-to-place", _("Nothing to place: {why:clause}."))
 UNKNOWN = Code("cannot-tell", _("Ringside cannot tell: {why:clause}."))
 
 NO_NODES = Code("no-nodes", _("The cluster shows no nodes."), _("no nodes"), Cause.MISMATCH)
@@ -95,7 +96,7 @@ def meant_resource(cluster: Cluster, resource: str) -> str | None:
 def summarise(job: Job, attempt: Attempt, why: Reason | None, beforehand: bool) -> Reason:
     placements = attempt.placements
     if attempt.verdict is Verdict.INVALID:
-        return REFUSED(why=why)
+        return REFUSED(why=why) if job.npu_pods else NOTHING_TO_PLACE(why=why)
     if attempt.verdict is Verdict.UNSUPPORTED:
         return UNKNOWN(why=why)
     if attempt.verdict is Verdict.UNSCHEDULABLE:

@@ -56,6 +56,7 @@ NOT_ADMITTED = Code(
     _("too few free chips"),
     Cause.BUSY,
 )
+PASSES_OVER = Code("passes-over-unhealthy", _("{count:Chip|Chips} {chips} {count:is|are} unhealthy, and passed over."))
 PLANNED = Code("score-planned", _("The fabric policy planned this node for the pod."), _("planned node"))
 
 NO_CHIPS = Code("bound-without-chips", _("{pod} would be bound with no chips assigned, and fail to start."))
@@ -144,7 +145,7 @@ class WholeChips(MindCluster):
         if stock is None or not member.role.spec.npus:
             return Grant()
         pick = self._pick(self.size_of(member.role), stock, self._avoids_network_faults(picking=True))
-        grant = _grant(pick.chips, pick.why) if isinstance(pick, Pick) else Grant(why=(pick,))
+        grant = _grant(pick.chips, pick.why, stock.unhealthy) if isinstance(pick, Pick) else Grant(why=(pick,))
         seat = self._seat(member)
         return Grant(grant.claims, seat.why + grant.why, seat.hints) if seat and seat.node == node.name else grant
 
@@ -235,5 +236,6 @@ class WholeChips(MindCluster):
 
 
 @lru_cache(maxsize=1024)
-def _grant(chips: Mask, why: tuple[Reason, ...]) -> Grant:
-    return Grant(tuple(map(Claim, ids(chips))), why)
+def _grant(chips: Mask, why: tuple[Reason, ...], unhealthy: Mask) -> Grant:
+    passed = (PASSES_OVER(count=unhealthy.bit_count(), chips=ids(unhealthy)),) if unhealthy else ()
+    return Grant(tuple(map(Claim, ids(chips))), why + passed)

@@ -5,7 +5,8 @@ one, and uncordons. The solver proposes which jobs, and the engine then plays th
 """
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import islice
 
 from allocator.engine import Engine
 from allocator.kube.attempt import Attempt, Placer
@@ -32,6 +33,7 @@ EFFORT = 12_000  # nodes times proposals played
 MOST_PROPOSALS = 12
 SMALL_CLUSTER = 50  # nodes, up to which other cordons and orders are played too
 FEW_JOBS = 9  # up to which every set of jobs is a proposal
+MOST_SETS = 16
 NODES_NAMED = 4
 
 
@@ -93,16 +95,14 @@ class Mover:
         return jobs_of([option for option in order[:count] if option.node in used])
 
     def _cheaper_than(self, best: Remedy | None) -> Remedy | None:
-        """With few jobs, try every set. That also finds a job which moves only to make way for another."""
+        """With few jobs, try the sets in order of cost. That also finds a job which moves only to make way for another."""
         jobs = sorted(self.movable.pods)
         if len(jobs) > FEW_JOBS or not self.small or (best and best.cost == self.floor):
             return None
-        for some in sorted(map(frozenset, subsets(jobs)), key=self.movable.cost):
-            if best and self.movable.cost(some) >= best.cost:
-                break
-            if some and gain_from(some, self.survey.options) >= self.survey.need and (remedy := self._play(some)):
-                return remedy
-        return None
+        sets = sorted(map(frozenset, subsets(jobs)), key=self.movable.cost)[1:]
+        cheaper = (some for some in sets if best is None or self.movable.cost(some) < best.cost)
+        enough = (some for some in cheaper if gain_from(some, self.survey.options) >= self.survey.need)
+        return next(filter(None, map(self._play, islice(enough, MOST_SETS))), None)
 
     def _widen_stuck(self) -> None:
         """Jobs shaped like those that found no place are unlikely to find one either."""
@@ -119,10 +119,15 @@ class Mover:
         attempt = self._without(jobs)
         if not starts(attempt):
             return None
-        largest_first = sorted(jobs, key=lambda key: (-self.movable.chips[key], key))
-        wanted = sorted(name for name in nodes_used(attempt) if not self.cluster.nodes[name].cordoned)
-        plays = [(wanted, largest_first), (wanted, largest_first[::-1]), ([], largest_first)]
-        for nodes, order in plays if self.small else plays[:1]:
+        largest_first = tuple(sorted(jobs, key=lambda key: (-self.movable.chips[key], key)))
+        wanted = tuple(sorted(name for name in nodes_used(attempt) if not self.cluster.nodes[name].cordoned))
+        # The moved jobs may have to go to the gaps on the other nodes that the job will use.
+        sources = {pod.node for key in jobs for pod in self.movable.pods[key]}
+        vacated = tuple(name for name in wanted if name in sources)
+        plays = [(wanted, largest_first), (vacated, largest_first)]
+        if self.small:
+            plays += [(vacated, largest_first[::-1]), ((), largest_first)]
+        for nodes, order in dict.fromkeys(plays):
             changes: list[Json] = [{"type": "cordon", "node": name} for name in nodes]
             changes += [{"type": "restart-job", "job": key} for key in order]
             changes += [{"type": "uncordon", "node": name} for name in nodes]
@@ -135,7 +140,9 @@ class Mover:
             self.stuck |= stuck
         return None
 
-    def _remedy(self, after: Cluster, changes: list[Json], nodes: list[str], places: dict[str, list[str]]) -> Remedy:
+    def _remedy(
+        self, after: Cluster, changes: list[Json], nodes: Sequence[str], places: dict[str, list[str]]
+    ) -> Remedy:
         steps = []
         for key, names in places.items():
             pods = self.movable.pods[key]

@@ -1,7 +1,7 @@
 import pytest
 
 import allocator
-from dashboard.demo.servers import ATLAS_800, ChipFault
+from dashboard.demo.servers import ATLAS_800, HAMI, ChipFault
 from tests.allocator.scenes import cluster_of, codes, job_of, world_of
 
 
@@ -70,3 +70,17 @@ def test_a_score_is_the_sum_of_its_parts():
 def test_a_policy_that_ignores_the_rings_is_warned_of():
     job = job_of(4, kind=ATLAS_800, annotations={"huawei.com/schedule_policy": "chip8-node8"})
     assert "crosses-groups" in codes(allocator.plan(cluster_of(world_of([2], kind=ATLAS_800)), job).warnings)
+
+
+def test_a_cordon_is_not_blamed_on_a_node_of_the_wrong_kind():
+    world = world_of([])
+    world.add(HAMI, "shared")
+    world.servers["n0"].cordoned = True
+    assert allocator.plan(cluster_of(world), job_of(1, kind=HAMI)).nodes["n0"].cause == "mismatch"
+
+
+def test_an_unhealthy_chip_on_the_chosen_node_is_mentioned():
+    world = world_of([], kind=ATLAS_800)
+    world.servers["n0"].faults[1] = ChipFault()
+    (placement,) = allocator.plan(cluster_of(world), job_of(4, kind=ATLAS_800)).placements
+    assert str(placement.why[-1]) == "Chip 1 is unhealthy, and passed over."
