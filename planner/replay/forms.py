@@ -3,7 +3,7 @@
 from typing import Any
 
 from django import forms
-from django.db.models import Min
+from django.db.models import Min, Q
 from django.utils.translation import gettext_lazy as _
 
 from allocator.model.errors import InputError
@@ -11,17 +11,30 @@ from allocator.model.reason import Json
 from allocator.model.words import printable
 from allocator.readers.trace import TRACE, read_trace
 from allocator.whatif.changes.growth import MOST_NODES
+from dashboard.history.models import Kind
 from dashboard.models import Cluster
 from dashboard.vnpu.drafts import draft_changes
 from planner.models import Scenario
 
 SCENARIOS_OFFERED = 8
+PERIODS = {1: _("the last day"), 7: _("the last 7 days"), 30: _("the last 30 days")}
 PACKINGS = {"binpack": _("Binpack"), "spread": _("Spread")}
 
 
+def _products(row: Cluster, among: Q, *more: str) -> dict[str, str]:
+    """Each product's label, by the name of a node to copy."""
+    kinds = row.nodes.with_npus().filter(among).values_list("product", "model").annotate(Min("name"))
+    return {name: " · ".join(filter(None, (*kind, *more))) for *kind, name in kinds.order_by("product", "model")}
+
+
 class ReplayForm(forms.Form):
-    trace = forms.FileField(label=_("A CSV file, up to 20 MB"), widget=forms.FileInput({"accept": ".csv,.tsv,.txt"}))
-    empty = forms.BooleanField(label=_("Start from an empty cluster"), required=False, initial=True)
+    days = forms.TypedChoiceField(
+        label=_("This cluster's own jobs, of"), choices=PERIODS, coerce=int, initial=7, required=False
+    )
+    trace = forms.FileField(label=_("A CSV file, up to 20 MB"), required=False)
+    empty = forms.BooleanField(
+        label=_("Run a file on an empty cluster, without the jobs that run now"), required=False, initial=True
+    )
     fill = forms.BooleanField(label=_("Fill the cluster: jobs arrive in order and never leave"), required=False)
 
     packings = forms.MultipleChoiceField(choices=PACKINGS, required=False, widget=forms.CheckboxSelectMultiple)
@@ -34,16 +47,23 @@ class ReplayForm(forms.Form):
 
     def __init__(self, row: Cluster, *given: Any) -> None:
         super().__init__(*given)
-        kinds = row.nodes.with_npus().values_list("product", "model").annotate(Min("name")).order_by("product", "model")
-        self.products = {name: " · ".join(filter(None, (product, model))) for product, model, name in kinds}
+        under_hami = Q(data__plugins__icontains="hami")
+        sliced = _products(row, under_hami, "HAMi")
+        self.products, self.can_pack = _products(row, ~under_hami) | sliced, bool(sliced)
         self.fields["like"].choices = self.products  # type: ignore[attr-defined]
         recent = row.scenarios.exclude(name="").values_list("pk", flat=True)[:SCENARIOS_OFFERED]
         self.fields["scenarios"].queryset = row.scenarios.filter(pk__in=list(recent))  # type: ignore[attr-defined]
         self.draft_changes = draft_changes(row)
-        self.can_pack = row.nodes.filter(data__plugins__icontains="hami").exists()
+        self.has_history = row.episodes.filter(kind=Kind.HOLD).exists()
+        if self.has_history:
+            self.fields["trace"].label = _("Or a CSV file, up to 20 MB")
 
-    def clean_trace(self) -> tuple[str, bytes]:
-        upload = self.cleaned_data["trace"]
+    def clean_trace(self) -> tuple[str, bytes | None]:
+        """The replay's title, and the file unless the trace is the cluster's history."""
+        if (upload := self.cleaned_data["trace"]) is None:
+            if not (days := self.cleaned_data.get("days")):
+                raise forms.ValidationError(_("Choose a file."))
+            return _("The jobs of %(period)s") % {"period": PERIODS[days]}, None
         name, data = printable(upload.name or ""), upload.read(TRACE.size + 1)
         try:
             read_trace(data, name)

@@ -1,13 +1,17 @@
+from datetime import timedelta
+
 from django.utils.translation import gettext as _
 
 import allocator
 from allocator.model.cluster import Cluster
 from allocator.model.errors import InputError
 from allocator.model.reason import Json
+from allocator.model.trace import Trace
 from allocator.readers.trace import read_trace
 from allocator.whatif.replay.choices import Choice, compare
 from allocator.whatif.replay.floor import emptied
 from allocator.whatif.replay.packing import packed
+from dashboard.history.trace import trace_of
 from dashboard.sync.current import cluster_of
 from planner import work
 from planner.models import Scenario
@@ -16,12 +20,22 @@ from planner.scenarios import state_after
 
 
 @work.task
-def run(progress: work.Progress, replay: str, fill: bool, empty: bool, choices: list[Json]) -> list[Json]:
+def run(
+    progress: work.Progress, replay: str, fill: bool, empty: bool, choices: list[Json], days: int = 0
+) -> list[Json]:
     asked = Replay.objects.select_related("cluster").get(pk=replay)
     Replay.objects.filter(pk=replay).update(upload=None)
-    trace, now = read_trace(bytes(asked.upload or b""), asked.title), cluster_of(asked.cluster)
+    trace = _history(asked, days) if days else read_trace(bytes(asked.upload or b""), asked.title)
+    now = cluster_of(asked.cluster)
     states = [(_("As it is"), now), *((choice["name"], _chosen(now, choice)) for choice in choices)]
     return compare([Choice(name, emptied(state) if empty else state) for name, state in states], trace, fill, progress)
+
+
+def _history(asked: Replay, days: int) -> Trace:
+    trace = trace_of(asked.cluster, asked.created_at - timedelta(days=days))
+    if not trace.jobs:
+        raise InputError(_("The history has no job in that period."))
+    return trace
 
 
 def _chosen(cluster: Cluster, choice: Json) -> Cluster:

@@ -35,6 +35,8 @@ def new(request: HttpRequest, cluster: Cluster) -> HttpResponse:
     title, upload = form.cleaned_data["trace"]
     replay = Replay.objects.create(cluster=cluster, user_id=request.user.pk, title=title, upload=upload)
     options = {name: form.cleaned_data[name] for name in ("fill", "empty")}
+    if upload is None:  # the jobs that run now are in the history too
+        options |= {"days": form.cleaned_data["days"], "empty": True}
     replay.work = work.start(tasks.run, request.user, replay=str(replay.pk), choices=form.choices(), **options)
     replay.save(update_fields=["work"])
     return redirect(replay)
@@ -67,14 +69,14 @@ def _answer(outcomes: list[Json]) -> Json:
     }
 
 
-def _charts(outcomes: list[Json]) -> list[tuple[str, Json]]:
+def _charts(outcomes: list[Json]) -> list[tuple[str, str, Json]]:
     at, timed = outcomes[0]["timeline"]["at"], outcomes[0]["mode"] == "timed"
     if not timed:
-        step, across = 1, _("jobs arrived")
+        step, across = 1, _("by jobs arrived")
     elif at[-1] > 3 * 86400:
-        step, across = 86400, _("days from the first arrival")
+        step, across = 86400, _("by days from the first arrival")
     else:
-        step, across = 3600, _("hours from the first arrival")
+        step, across = 3600, _("by hours from the first arrival")
     figures = []
     for key, title, unit in (
         ("allocated_percent", _("Chips allocated"), "%"),
@@ -82,7 +84,5 @@ def _charts(outcomes: list[Json]) -> list[tuple[str, Json]]:
         ("stranded_percent", _("Chips stranded"), "%"),
     ):
         series = [charts.Series(outcome["name"], outcome["timeline"][key]) for outcome in outcomes]
-        figure = charts.lines([round(moment / step, 4) for moment in at], series, unit=unit)
-        figure["layout"]["xaxis"]["title"] = {"text": across}
-        figures.append((title, figure))
+        figures.append((title, across, charts.lines([round(moment / step, 4) for moment in at], series, unit=unit)))
     return figures

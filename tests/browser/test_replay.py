@@ -28,7 +28,9 @@ def test_the_same_demand_is_shown_under_each_choice(page, eager):  # noqa: F811
     page.get_by_role("button", name="Replay").click()
 
     expect(page.locator("h1")).to_have_text("“Binpack” has the shortest waits: 0 s on average, against 10 min now.")
-    expect(page.locator("#figures thead th")).to_have_text(["As it is", "Binpack", "1 more of Atlas 800 A2 · 910B3"])
+    expect(page.locator("#figures thead th")).to_have_text(
+        ["As it is", "Binpack", "1 more of Atlas 800 A2 · 910B3 · HAMi"]
+    )
     expect(page.get_by_role("row", name="Jobs that waited").locator("td")).to_have_text(["1", "best 0", "best 0"])
     expect(page.locator(".chart .scatterlayer .trace")).to_have_count(9)
     assert Axe().run(page).violations_count == 0

@@ -1,9 +1,11 @@
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.urls import reverse
+from django.utils import timezone
 
 from dashboard.demo.servers import A2, HAMI
 from dashboard.demo.world import World
+from dashboard.history.models import Kind
 from dashboard.sync.store import load
 from dashboard.vnpu.models import DraftSet
 from planner import work
@@ -28,6 +30,10 @@ def ask(client, text, name="trace.csv", **fields):
     return client.post(reverse("replay:new", args=["site"]), form, follow=True)
 
 
+def ask_history(client):
+    return client.post(reverse("replay:new", args=["site"]), {"days": 1}, follow=True)
+
+
 def placed(response):
     return {outcome["name"]: outcome["placed"] for outcome in response.context["outcomes"]}
 
@@ -45,7 +51,7 @@ def test_each_kind_of_choice_gets_a_column(row, operator_client):
         "Binpack": 6,
         "Spread": 4,
         "Draft templates": 5,
-        "2 more of Atlas 800 A2 · 910B3": 6,
+        "2 more of Atlas 800 A2 · 910B3 · HAMi": 6,
         "h2 closed": 4,
     }
     assert response.context["outcomes"][3]["sizes"][0]["size"].startswith("eighth")
@@ -92,3 +98,14 @@ def test_a_replay_stops_when_it_is_cancelled(row, operator_client, monkeypatch):
     monkeypatch.setattr(tasks, "cluster_of", cancel_on_the_way)
     assert "Cancelled." in ask(operator_client, "chips\n1").text
     assert Work.objects.get().result is None
+
+
+def test_the_clusters_own_history_is_a_trace(row, operator_client):
+    row.episodes.all().delete()
+    assert "The history has no job" in ask_history(operator_client).text
+    now, asks = timezone.now().timestamp(), {"asks": [0, 0, "910B3"]}
+    for job, hours_ago in (("team/a", 3), ("team/b", 3), ("team/c", 3), ("team/too-old", 30)):
+        began = now - hours_ago * 3600
+        row.episodes.create(kind=Kind.HOLD, job=job, name=job, weight=8, began=began, ended=began + 600, detail=asks)
+    (outcome,) = ask_history(operator_client).context["outcomes"]
+    assert (outcome["jobs"], outcome["placed"], outcome["waited"], outcome["wait_max_seconds"]) == (3, 3, 1, 600)
