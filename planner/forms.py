@@ -5,6 +5,7 @@ from typing import Any
 
 import yaml
 from django import forms
+from django.utils.timezone import get_current_timezone_name
 from django.utils.translation import gettext_lazy as _
 
 from allocator.model.errors import InputError
@@ -53,7 +54,6 @@ class StateForm(forms.Form):
 
     drafts = forms.BooleanField(label=_("Use the draft vNPU templates in place of the cluster's"), required=False)
     at = forms.DateTimeField(
-        label=_("On the state at"),
         help_text=_("Leave it empty for now."),
         required=False,
         widget=forms.DateTimeInput({"type": "datetime-local", "step": 1}),
@@ -62,6 +62,7 @@ class StateForm(forms.Form):
     def __init__(self, row: Cluster, data: Any = None, at: str = "") -> None:
         super().__init__(data, initial={"at": at}, label_suffix="")
         self.row = row
+        self.fields["at"].label = _("On the state at (%(zone)s)") % {"zone": get_current_timezone_name()}
 
     def has_drafts(self) -> bool:
         return bool(draft_changes(self.row))

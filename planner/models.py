@@ -17,7 +17,7 @@ from dashboard.models import Cluster
 from dashboard.snapshots.models import Snapshot
 
 UNCLAIMED_AFTER = timedelta(seconds=10)
-LOST_AFTER = timedelta(minutes=5)
+LOST_AFTER = {"running": timedelta(minutes=2), "queued": timedelta(minutes=5)}  # with no word from a worker
 
 
 def pack(value: Any) -> bytes:
@@ -90,7 +90,7 @@ class Work(Record):
     @property
     def lost(self) -> bool:
         """A worker that was killed could not say so itself."""
-        return not self.finished and timezone.now() - self.updated_at > LOST_AFTER
+        return not self.finished and timezone.now() - self.updated_at > LOST_AFTER[self.state]
 
 
 class SavedPlan(Record):
@@ -108,6 +108,7 @@ class SavedPlan(Record):
     manifest = models.TextField()
     packed_plans = models.BinaryField()
     packed_pictures = models.BinaryField()
+    packed_outcome = models.BinaryField(null=True)
 
     def __str__(self) -> str:
         return self.title
@@ -120,6 +121,11 @@ class SavedPlan(Record):
         """`Plan.as_dict()` of each job."""
         plans: list[Json] = unpack(self.packed_plans)
         return plans
+
+    @cached_property
+    def outcome(self) -> Json | None:
+        """What `changes` do to the jobs that are already there."""
+        return unpack(self.packed_outcome) if self.packed_outcome else None
 
     @cached_property
     def pictures(self) -> list[Json]:

@@ -16,6 +16,7 @@ from allocator.model.job import Job
 from allocator.model.plan import Plan, Verdict
 from allocator.model.reason import Json
 from allocator.readers.jobs import read_manifest
+from allocator.whatif import scenario
 from dashboard import models
 from dashboard.snapshots.models import Snapshot
 from dashboard.snapshots.store import open_snapshot
@@ -76,8 +77,8 @@ def save_plan(
 ) -> SavedPlan:
     manifest, changes = storable([manifest, changes])
     jobs = jobs_of(manifest.encode())
-    answers, pictures = [], []
-    for plan in in_turn(state_of(row, snapshot), changes, jobs):
+    cluster, answers, pictures = state_of(row, snapshot), [], []
+    for plan in in_turn(cluster, changes, jobs):
         answers.append(plan.as_dict())
         pictures.append(picture(plan))
         if progress:
@@ -94,6 +95,7 @@ def save_plan(
         manifest=manifest,
         packed_plans=pack(answers),
         packed_pictures=pack(pictures),
+        packed_outcome=pack(scenario.run(cluster, changes).as_dict()) if changes and not drafts else None,
     )
     saved.plans = answers
     return saved

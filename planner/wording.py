@@ -1,6 +1,6 @@
 """Stored answers, put into the reader's language from their codes."""
 
-from functools import cache
+from typing import Any
 
 import msgspec
 
@@ -17,27 +17,26 @@ def name_of(code: str, otherwise: str) -> str:
     return gettext(CODES[code].label) if code in CODES and CODES[code].label else otherwise
 
 
-def reworded(plan: Json) -> Json:
-    """A stored `Plan.as_dict()`, as it would read if it were made now."""
+def reworded(stored: Any) -> Any:
+    """Any stored `as_dict()`, as it would read if it were made now."""
+    known: dict[bytes, Json] = {}  # thousands of nodes share a few reasons
 
-    @cache
-    def once(encoded: bytes) -> Json:
-        return _reworded(msgspec.json.decode(encoded))
+    def visit(value: Any) -> Any:
+        if isinstance(value, list):
+            return [visit(item) for item in value]
+        if not isinstance(value, dict):
+            return value
+        if "params" in value:
+            key = msgspec.json.encode(value)
+            return known.get(key) or known.setdefault(key, _reworded(value))
+        fresh = {name: visit(item) if item else item for name, item in value.items()}
+        if "summary_reason" in fresh:
+            fresh["summary"] = fresh["summary_reason"]["message"]
+        if "label" in fresh and "code" in fresh:
+            fresh["label"] = name_of(fresh["code"], fresh["label"])
+        return fresh
 
-    def each(reasons: list[Json]) -> list[Json]:
-        return [once(msgspec.json.encode(reason)) for reason in reasons]
-
-    return plan | {
-        "route": _reworded(plan["route"]),
-        "summary": _reworded(plan["summary_reason"])["message"],
-        "summary_reason": _reworded(plan["summary_reason"]),
-        "blocker": plan["blocker"] and _reworded(plan["blocker"]),
-        "pods": [pod | {"why": each(pod["why"])} for pod in plan["pods"]],
-        "nodes": [node | {"reasons": each(node["reasons"])} for node in plan["nodes"]],
-        "refusals": [node | {"reasons": each(node["reasons"])} for node in plan["refusals"]],
-        "funnel": [stage | {"label": name_of(stage["code"], stage["label"])} for stage in plan["funnel"]],
-        "warnings": each(plan["warnings"]),
-    }
+    return visit(stored)
 
 
 def _reworded(stored: Json) -> Json:

@@ -32,6 +32,7 @@ Asker = AbstractBaseUser | AnonymousUser
 REPORT_EVERY = 0.25  # seconds
 SLOW = timedelta(milliseconds=300)
 REST = 4  # times its duration, before a question is asked again
+RETRY_AFTER = timedelta(seconds=10)
 SHARED_FOR = timedelta(minutes=1)
 KEPT_FOR = timedelta(hours=1)  # shared runs, which nothing else points at
 
@@ -135,6 +136,8 @@ def _open(digest: str, user: Asker, row: Cluster) -> Work:
 
 def _serves(work: Work, row: Cluster) -> bool:
     """A large cluster never stands still, so there an answer lasts in proportion to what it cost."""
+    if work.state == Work.State.FAILED:
+        return timezone.now() - work.updated_at < RETRY_AFTER
     if work.state != Work.State.DONE:
         return not work.finished and not work.lost
     lasts = min(work.duration * REST, SHARED_FOR)

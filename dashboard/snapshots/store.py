@@ -20,7 +20,8 @@ def take(row: models.Cluster) -> Snapshot:
     """A snapshot of the cluster as it stands. The last one serves again while nothing has changed."""
     row.refresh_from_db()
     same = row.snapshots.filter(revision=row.revision).first()
-    return same or row.snapshots.create(revision=row.revision, body=pack(objects_of(row)))
+    # While syncing fails, what is stored is older than the clock.
+    return same or row.snapshots.create(revision=row.revision, taken_at=row.synced_at, body=pack(objects_of(row)))
 
 
 def pack(objects: Iterable[Json]) -> bytes:

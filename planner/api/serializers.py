@@ -36,6 +36,9 @@ class SavedPlanSerializer(serializers.Serializer[Any]):
     cluster = serializers.CharField()
     created_at = serializers.DateTimeField()
     changes = serializers.ListField(child=serializers.DictField())
+    outcome = serializers.DictField(
+        allow_null=True, help_text="With `changes`: the jobs `interrupted`, and the waiting ones that are `started`."
+    )
     plans = serializers.ListField(child=serializers.DictField(), help_text="As `ringside plan --json` gives them.")
 
 

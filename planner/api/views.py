@@ -43,7 +43,7 @@ class PlanView(APIView):
     def get(self, request: Request, id: UUID) -> Response:
         """A plan as it was answered, whatever has happened to the cluster since."""
         saved = get_object_or_404(SavedPlan.objects.defer("manifest", "packed_pictures"), pk=id)
-        return Response(_answer(request, saved, [reworded(plan) for plan in saved.plans]))
+        return Response(_answer(request, saved, reworded(saved.plans)))
 
 
 class CapacityView(GenericAPIView[Any]):
@@ -83,5 +83,6 @@ def _answer(request: Request, saved: SavedPlan, plans: list[Json]) -> Json:
         "cluster": saved.cluster.name,
         "created_at": saved.created_at,
         "changes": saved.changes,
+        "outcome": reworded(saved.outcome),
         "plans": plans,
     }

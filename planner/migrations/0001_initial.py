@@ -116,6 +116,7 @@ class Migration(migrations.Migration):
                 ("manifest", models.TextField()),
                 ("packed_plans", models.BinaryField()),
                 ("packed_pictures", models.BinaryField()),
+                ("packed_outcome", models.BinaryField(null=True)),
                 (
                     "cluster",
                     models.ForeignKey(

@@ -47,9 +47,10 @@ def stock(request: HttpRequest, cluster: Cluster, template: str) -> HttpResponse
     """Polled by its page. The last figures stay up, with their age, while newer ones are worked out."""
     run = work.followed(request, tasks.take_stock, cluster)
     shown = run if run.done else work.last_answer(tasks.take_stock, cluster)
-    if shown and request.GET.get("shown") == str(shown.pk) and not run.error:
+    troubled = bool(run.error) or run.unclaimed
+    if shown and request.GET.get("shown") == str(shown.pk) and not troubled:
         return HttpResponse(status=204)
-    return render(request, template, {"cluster": cluster, "work": run, "shown": shown})
+    return render(request, template, {"cluster": cluster, "work": run, "shown": shown, "troubled": troubled})
 
 
 @require(Role.OPERATOR)

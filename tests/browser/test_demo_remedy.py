@@ -25,7 +25,7 @@ def link(tmp_path):
 def test_two_clicks_to_the_reason_and_a_third_to_the_remedy(link, open_page):
     page = open_page(link[1])
     page.goto(link[0])
-    page.get_by_role("link", name="Why is a job Pending?").click()
+    page.locator("#figure-waiting").click()
     page.wait_for_url("**/jobs/?state=waiting")
     page.get_by_role("link", name=STUCK).click()
 

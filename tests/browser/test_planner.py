@@ -27,6 +27,7 @@ def press(page, name):
 
 def test_can_i_drain_these_nodes(page, lab):
     page.goto(reverse("fleet", args=["lab"]))
+    page.locator("#questions summary").click()
     page.get_by_role("link", name="Can I drain these nodes?").click()
     page.get_by_role("checkbox", name="n1").check()
     page.get_by_role("checkbox", name="n4").check()

@@ -34,6 +34,13 @@ def test_changes_are_made_first(post, viewer_client):
     assert "Planned after these changes" in viewer_client.get(made["url"]).text
 
 
+def test_changes_come_back_with_what_they_do_to_running_jobs(post):
+    outcome = post({"manifest": manifest(1), "changes": [{"type": "drain", "node": "n4"}]}).json()["outcome"]
+    [moved] = outcome["interrupted"]
+    assert (moved["job"], [pod["node"] for pod in moved["after"]]) == ("team/tiny", ["n3"])
+    assert post({"manifest": manifest(1)}).json()["outcome"] is None
+
+
 @pytest.mark.parametrize(
     ("body", "cause"),
     [
