@@ -58,18 +58,20 @@ def read_dumps(paths: Sequence[str]) -> list[Json]:
     return objects
 
 
-def read_cluster(paths: Sequence[str], changes: str | None = None) -> Cluster:
+def read_cluster(paths: Sequence[str]) -> Cluster:
     objects = read_dumps(paths)
     with reporting(say(_("Reading the cluster's objects"))) as progress:
-        cluster = allocator.read_cluster(_handed_over(objects, progress))
-    return changed(cluster, changes) if changes else cluster
+        return allocator.read_cluster(_handed_over(objects, progress))
 
 
-def changed(cluster: Cluster, path: str) -> Cluster:
-    """The file is a list of changes, or an object with `changes`, such as a remedy."""
+def changed(cluster: Cluster, path: str | None) -> tuple[Cluster, list[Json]]:
+    """The cluster after a file's changes, and those. The file is a list, or an object with `changes`."""
+    if path is None:
+        return cluster, []
     documents = parse(read_bytes(path, MANIFEST), title_of(path))
+    changes = documents[0].get("changes", documents) if len(documents) == 1 else documents
     with within(title_of(path)):
-        return allocator.apply(cluster, documents[0].get("changes", documents) if len(documents) == 1 else documents)
+        return allocator.apply(cluster, changes), changes
 
 
 def print_json(answer: Json) -> None:

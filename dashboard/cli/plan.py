@@ -10,6 +10,7 @@ from allocator.model.words import gettext_noop as _
 from allocator.model.words import say
 from allocator.readers.documents import MANIFEST
 from allocator.readers.jobs import read_manifest
+from allocator.whatif import scenario
 from dashboard.cli import files
 from dashboard.cli.progress import reporting
 
@@ -17,13 +18,15 @@ from dashboard.cli.progress import reporting
 def run(options: Namespace) -> int:
     files.check_one_stdin(options.manifest, options.changes, *options.dumps)
     jobs = read_manifest(files.read_bytes(options.manifest, MANIFEST), files.title_of(options.manifest))
-    plans = list(plan_all(files.read_cluster(options.dumps, options.changes), jobs))
+    before = files.read_cluster(options.dumps)
+    cluster, changes = files.changed(before, options.changes)
+    plans, outcome = list(plan_all(cluster, jobs)), scenario.run(before, changes) if changes else None
     if options.json:
         answers = [plan.as_dict() for plan in plans]
         if options.remedies:
             for answer, plan in zip(answers, plans, strict=True):
                 answer["remedies"] = _remedies(plan) if _can_be_helped(plan) else []
-        files.print_json({"plans": answers})
+        files.print_json({"plans": answers} | ({"outcome": outcome.as_dict()} if outcome else {}))
     else:
         from dashboard.cli.report import Report  # Rich is slow to import, and JSON does without it
 
@@ -32,6 +35,8 @@ def run(options: Namespace) -> int:
             report.plan(plan)
             if options.remedies is not False and _can_be_helped(plan):
                 report.remedies(_remedies(plan))
+        if outcome:
+            report.outcome(outcome)
     return 0 if all(plan.placed for plan in plans) else 1
 
 

@@ -18,11 +18,11 @@ from dashboard.cli.screen import Screen, styled
 def run(options: Namespace) -> int:
     files.check_one_stdin(options.trace, options.changes, *options.dumps, *options.compare)
     trace = read_trace(files.read_bytes(options.trace, TRACE), files.title_of(options.trace))
-    cluster = files.read_cluster(options.dumps, options.changes)
+    cluster, _changes = files.changed(files.read_cluster(options.dumps), options.changes)
     cluster = emptied(cluster) if options.empty else cluster
     choices = [Choice(say(_("As it is")), cluster)]
     choices += [
-        Choice(Path(word).stem, packed(cluster, word) if word in PACKINGS else files.changed(cluster, word))
+        Choice(Path(word).stem, packed(cluster, word) if word in PACKINGS else files.changed(cluster, word)[0])
         for word in options.compare
     ]
     with reporting(say(_("Replaying"))) as progress:

@@ -9,6 +9,7 @@ from allocator.model.reason import CODES, Json, Reason
 from allocator.model.view import view_of
 from allocator.model.words import gettext_noop as _
 from allocator.model.words import say
+from allocator.whatif.scenario import Outcome
 from dashboard.cli import chips
 from dashboard.cli.screen import Screen, styled
 
@@ -54,6 +55,16 @@ class Report:
                     screen.row(styled(step["command"]), indent=7)
         if not remedies:
             screen.line(say(_("No single remedy was found.")), indent=2)
+
+    def outcome(self, outcome: Outcome) -> None:
+        self.screen.heading(say(_("What the changes do to other jobs")))
+        self.screen.line(str(outcome.summary), indent=2)
+        for restart in (*outcome.interrupted, *outcome.started):
+            self.screen.line(styled(restart.job, "bold"), f"  {restart.cause} {restart.summary}", indent=2)
+        if any(restart.placements for restart in (*outcome.interrupted, *outcome.started)):
+            self.screen.line(
+                say(_("The plan is for the moment before these jobs move, and may want the same chips.")), indent=2
+            )
 
     def _placements(self, plan: Plan) -> None:
         by_node: defaultdict[str, list[Placement]] = defaultdict(list)

@@ -61,6 +61,13 @@ def test_changes_may_be_yaml(ringside):
     assert (pod["node"], pod["chips"]) == ("npu-01", [4, 5])
 
 
+def test_changes_come_with_what_they_do_to_other_jobs(ringside):
+    drain = '[{"type": "drain", "node": "npu-01"}]'
+    (restart,) = json.loads(ringside(f"{PLAN} --json --changes -", drain)[1])["outcome"]["interrupted"]
+    assert (restart["job"], restart["after"][0]["node"]) == ("vision/tune", "npu-02")
+    assert restart["summary"] in ringside(f"{PLAN} --changes -", drain)[1]
+
+
 def test_several_dumps_are_one_cluster(ringside, folder, world):
     objects = world.objects()
     (folder / "rest.json").write_text(json.dumps([one for one in objects if one["kind"] != "Pod"]))
