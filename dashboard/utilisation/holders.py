@@ -43,15 +43,20 @@ class Holders(Struct):
     queues: list[Holder]
 
 
-def holders(cluster: Cluster, peaks: Mapping[Place, float], newcomers: Collection[str], since: float) -> Holders:
-    """`peaks` are by a node's name or address. A job that took its chips after `since` has not left them idle yet."""
+def holders(
+    cluster: Cluster, peaks: Mapping[Place, float], newcomers: Collection[tuple[str, str]], since: float
+) -> Holders:
+    """`peaks` are by a node's name or address.
+
+    A pod that was made after `since`, or is one of the `newcomers` that were bound since, has not been idle that long.
+    """
     held = []
     for node in cluster.nodes.values():
         for pod in node.live_pods:
             if pod.claims or pod.spec.npus:
                 chips = {claim.chip for claim in pod.claims if not (claim.init and pod.initialised)}
                 found = {(node.name, c): peaks.get((node.name, c), peaks.get((node.address or "", c))) for c in chips}
-                new = pod.job in newcomers or (pod.created_at or 0) > since
+                new = (pod.namespace, pod.name) in newcomers or (pod.created_at or 0) > since
                 idle = [place for place, peak in found.items() if peak is not None and peak < IDLE_BELOW and not new]
                 held.append((pod, found.keys(), idle, [place for place, peak in found.items() if peak is None]))
 

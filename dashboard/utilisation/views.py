@@ -10,6 +10,7 @@ from django.utils.translation import gettext_lazy
 from allocator.model.catalogue import Family, Wiring
 from allocator.model.masks import ids
 from allocator.model.reason import Json
+from dashboard.history.models import Kind
 from dashboard.models import Cluster
 from dashboard.sync.current import cluster_of
 from dashboard.utilisation import prometheus
@@ -38,7 +39,8 @@ def of_holders(request: HttpRequest, cluster: Cluster) -> HttpResponse:
     except prometheus.Unknown as why:
         context["unknown"] = why
     since = time() - seconds
-    found = holders(cluster_of(cluster), peaks, (), since)
+    recent = cluster.episodes.open().filter(kind=Kind.HOLD, began__gt=since, began_seen=True)
+    found = holders(cluster_of(cluster), peaks, set(recent.values_list("namespace", "name")), since)
     context |= {"found": found, "page": paged(request, found.jobs), "below": IDLE_BELOW}
     return render(request, "utilisation/_holders.html", context)
 

@@ -1,3 +1,4 @@
+from django.db.models import F
 from django.urls import reverse
 from playwright.sync_api import expect
 
@@ -23,3 +24,9 @@ def test_who_holds_the_cards_and_who_is_idle(page):
     page.reload()
     expect(page.locator("#utilisation")).to_contain_text("Prometheus cannot be reached")
     expect(page.locator("#chips")).to_contain_text("vision/idle")
+
+    cluster.episodes.update(began=F("began") - 7200)
+    page.goto(reverse("utilisation", args=["prod"]))
+    expect(page.locator("#namespaces").get_by_role("row", name="vision")).to_contain_text("unknown")
+    page.get_by_role("link", name="Chip-hours over time").click()
+    expect(page.locator("#by-queue").get_by_role("row", name="research")).to_contain_text("4.0")

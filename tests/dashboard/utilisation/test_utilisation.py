@@ -69,6 +69,11 @@ def test_a_job_that_has_just_come_is_not_idle(viewer_client, source):
     assert viewer_client.get(HOLDERS).context["found"].jobs == []
 
 
+def test_a_job_that_waited_long_and_was_just_bound_is_not_idle(viewer_client, source, cluster):
+    assert cluster.episodes.filter(job="vision/idle").update(began=time.time() - 60, began_seen=True)
+    assert viewer_client.get(HOLDERS).context["found"].jobs == []
+
+
 @pytest.mark.parametrize(
     ("fields", "said"),
     [
