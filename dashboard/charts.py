@@ -27,7 +27,7 @@ class Series(Struct, frozen=True):
 
 @cache
 def style_ids() -> list[str]:
-    """Plotly adds a <style> for each of these ids unless the page has one. Those of its maps change with its release."""
+    """Plotly adds a <style> for each of these ids unless the page has one. Some change with its release."""
     script = (files("plotly") / "package_data" / "plotly.min.js").read_bytes()
     return ["plotly.js-style-global", *map(bytes.decode, re.findall(rb'getElementById\("([0-9a-f]{64})"\)', script))]
 

@@ -1,9 +1,10 @@
 """The cluster as its network, with a job's servers or a plan's lit up."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
 
+from django.db.models import BooleanField, ExpressionWrapper
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.urls import reverse
@@ -72,7 +73,7 @@ def fabric(request: HttpRequest, cluster: Cluster) -> HttpResponse:
     key = request.GET.get("job", "")
     job = cluster.jobs.filter(key=key).first() if key else None
     offered = cluster.jobs.filter(nodes__gt=0).order_by("-nodes", "key").values_list("key", flat=True)[:OFFERED]
-    extra = {"job": job, "asked": key, "offered": dict.fromkeys([*offered, *([key] if job else [])])}
+    extra: dict[str, Any] = {"job": job, "asked": key, "offered": dict.fromkeys([*offered, *([key] if job else [])])}
     return render_fabric(request, cluster, dict.fromkeys(job.node_names if job else (), ()), key, **extra)
 
 
@@ -90,21 +91,25 @@ def render_fabric(
     painter = Painter(reverse("nodes", args=[cluster.name]), sum(len(branch.tiles) for branch in drawn), lit)
     for branch in drawn:
         branch.picture = painter.draw(branch.tiles) if branch.tiles else None
-    kinds = Counter(branch.domain.kind for branch in branches.values() if branch.domain)
-    spanned = Counter(branch.domain.kind for branch in branches.values() if branch.domain and branch.lit)
     context = {
         "cluster": cluster,
         "top": top,
         "above": steps(top.path),
         "page": page,
-        "kinds": [say(COUNTED[kind], count=count) for kind, count in kinds.items()],
-        "spanned": [say(COUNTED[kind], count=count) for kind, count in spanned.items()],
+        "kinds": _counted(branches.values()),
+        "spanned": _counted(branch for branch in branches.values() if branch.lit),
         "title": title,
         "back": back,
         "lit": branches[""].lit,
         "gone": len(lit) - branches[""].lit,
     }
     return render(request, "dashboard/fabric.html", context | extra)
+
+
+def _counted(branches: Iterable[Branch]) -> list[str]:
+    """A switch that serves two racks is drawn in each, and counted once."""
+    kinds = Counter(domain.kind for domain in dict.fromkeys(branch.domain for branch in branches) if domain)
+    return [say(COUNTED[kind], count=count) for kind, count in kinds.items()]
 
 
 def _tree(cluster: Cluster, lit: Mapping[str, Collection[int]]) -> dict[str, Branch]:
@@ -134,7 +139,8 @@ def _tree(cluster: Cluster, lit: Mapping[str, Collection[int]]) -> dict[str, Bra
 def _leaves(cluster: Cluster) -> list[Branch]:
     """The nodes that share a whole path."""
     leaves: dict[str, Branch] = {}
-    rows = cluster.nodes.with_npus().values_list("fabric", "spares", IDLE, FAULTY, *Tile._fields)
+    tests = (ExpressionWrapper(test, BooleanField()) for test in (IDLE, FAULTY))
+    rows = cluster.nodes.with_npus().values_list("fabric", "spares", *tests, *Tile._fields)
     for path, spares, free, faulty, name, marks, group_size in rows:
         leaf = leaves.get(path) or leaves.setdefault(path, Branch(path, spares=spares))
         leaf.tiles.append(Tile(name, marks, group_size))

@@ -1,5 +1,7 @@
 """What is broken, where the records disagree, and how far the figures can be trusted."""
 
+from typing import Any
+
 from django.db.models import Count
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
@@ -27,7 +29,9 @@ def health(request: HttpRequest, cluster: Cluster) -> HttpResponse:
 def findings(request: HttpRequest, cluster: Cluster) -> HttpResponse:
     context = listing(request, cluster, FindingFilter(request.GET, cluster.findings.all()))
     counted = cluster.findings.values("rank", "severity", "code").annotate(count=Count("*")).order_by("rank", "-count")
-    kinds = [kind | {"title": gettext(TITLES.get(kind["code"], kind["code"]))} for kind in counted]
+    kinds: list[dict[str, Any]] = [
+        {**kind, "title": gettext(TITLES.get(kind["code"], kind["code"]))} for kind in counted
+    ]
     context |= {
         "kinds": kinds,
         "count": sum(kind["count"] for kind in kinds),

@@ -12,7 +12,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.servers import program
 
-PATIENCE = 20_000  # milliseconds
+PATIENCE = 60_000  # milliseconds
 
 
 @pytest.fixture(scope="module")

@@ -1,16 +1,20 @@
 import re
 from datetime import timedelta
 from html import unescape
+from pathlib import Path
 
 import pytest
 from django.urls import reverse
 from django.utils import timezone
 from django.utils.html import strip_tags
 
-from dashboard.demo.servers import ATLAS_800
+from allocator.readers.documents import parse
+from dashboard.demo.servers import A3, ATLAS_800
 from dashboard.models import Cluster, Source, failures
 from dashboard.sync.store import load
 from tests.dashboard.views.site import at, every_page, site
+
+SAMPLES = Path(__file__).parents[4] / "shared/samples/state"
 
 
 def words(response):
@@ -154,6 +158,25 @@ def test_chips_that_nothing_reports_on_are_neither_free_nor_healthy(db, viewer_c
     text = words(viewer_client.get(at("fleet")))
     assert "The state of all 8 chips is unknown." in text
     assert "? unhealthy" in text
+
+
+@pytest.mark.skipif(not SAMPLES.exists(), reason="the public samples are not beside this checkout")
+def test_every_page_opens_on_partial_dumps(db, operator_client):
+    for path in sorted(set(SAMPLES.iterdir()) - {SAMPLES / "index.json"}):
+        cluster = load("site", parse(path.read_bytes(), path.name))
+        urls = [at(page) for page in ("fleet", "nodes", "chips", "jobs", "health", "findings", "fabric")]
+        urls += [
+            *(at("node", node.name) for node in cluster.nodes.all()),
+            *(at("job", job.key) for job in cluster.jobs.all()),
+        ]
+        assert {operator_client.get(url).status_code for url in urls} == {200}, path.name
+
+
+def test_a_switch_that_serves_two_super_nodes_is_counted_once(db, viewer_client):
+    world = site()
+    world.switches = [[world.servers["pod-1"], world.add(A3, "pod-9", super_pod=8)]]
+    load("site", world.objects())
+    assert "2 super nodes · 1 switch " in words(viewer_client.get(at("fabric")))
 
 
 def test_a_first_run_says_how_to_add_a_cluster_and_an_admin(viewer_client):
