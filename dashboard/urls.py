@@ -1,4 +1,3 @@
-from django.conf import settings
 from django.contrib import admin
 from django.urls import include, path
 
@@ -18,19 +17,11 @@ urlpatterns = [
     path("admin/", admin.site.urls),
     path("", include("dashboard.selfcheck.urls")),
     path("", include("dashboard.utilisation.urls")),
+    path("api/v1/", include("planner.api.urls")),
+    path("api/v1/", include("dashboard.vnpu.api")),
+    path("", include("dashboard.sync.urls")),
+    path("", include("dashboard.history.urls")),
+    path("", include("planner.replay.urls")),
+    path("", include("planner.urls")),
+    path("", include("dashboard.views.urls")),
 ]
-for prefix, module in [
-    ("api/v1/", "planner.api.urls"),
-    ("api/v1/", "dashboard.vnpu.api"),
-    ("", "dashboard.sync.urls"),
-    ("", "dashboard.history.urls"),
-    ("", "planner.replay.urls"),
-    ("", "planner.urls"),
-    ("", "dashboard.views.urls"),
-]:
-    source = settings.PACKAGE.parent.joinpath(*module.split("."))
-    if any(
-        file.exists() and "urlpatterns" in file.read_text()
-        for file in (source.with_suffix(".py"), source / "__init__.py")
-    ):
-        urlpatterns.append(path(prefix, include(module)))
