@@ -37,6 +37,9 @@ NOBODY_OFFERS = Code("nobody-offers", _("No node offers {resource}."), _("other 
 MISSPELT = Code(
     "misspelt-resource", _("No node offers {resource} (did you mean {guess}?)."), _("other hardware"), Cause.MISMATCH
 )
+NOT_TOGETHER = Code(
+    "not-offered-together", _("No node offers all of {resources}."), _("other hardware"), Cause.MISMATCH
+)
 ON_NODE = Code("on-node", _("On {node}, {why:clause}."))
 ON_NODES = Code("on-nodes", _("On {node} and {others:# more node|# more nodes}, {why:clause}."))
 NEAR_MISS = Code("near-miss", _("{node} has the chips, but {why:clause}."))
@@ -60,8 +63,8 @@ def explain_blocker(cluster: Cluster, attempt: Attempt) -> tuple[Reason | None, 
             return (NEAR_MISSES if count > 1 else NEAR_MISS)(node=name, others=count - 1, why=reason), False
     name, reason, count = _commonest(attempt.refusals)
     if reason.code == filters.NOT_OFFERED.name:
-        guess = meant_resource(cluster, reason.params["resource"])
-        return MISSPELT(guess=guess, **reason.params) if guess else NOBODY_OFFERS(**reason.params), True
+        counted = [name for name in role.spec.requests.npus if policy.counts(name)]
+        return _not_offered(cluster, counted or [reason.params["resource"]]), True
     gate = filters.gate(role, policy.counts)
     if name not in attempt.near_misses and not gate(cluster.nodes[name]):
         nodes = [node for node in cluster.nodes.values() if not gate(node)]
@@ -81,6 +84,15 @@ def _commonest(refusals: Mapping[str, Reason]) -> tuple[str, Reason, int]:
 
     code = min(counts, key=distance)
     return *examples[code], counts[code]
+
+
+def _not_offered(cluster: Cluster, resources: list[str]) -> Reason:
+    absent = (name for name in resources if not any(node.capacity[name] for node in cluster.nodes.values()))
+    resource = next(absent, None)
+    if resource is None:
+        return NOT_TOGETHER(resources=tuple(resources)) if len(resources) > 1 else NOBODY_OFFERS(resource=resources[0])
+    guess = meant_resource(cluster, resource)
+    return MISSPELT(resource=resource, guess=guess) if guess else NOBODY_OFFERS(resource=resource)
 
 
 def meant_resource(cluster: Cluster, resource: str) -> str | None:

@@ -21,7 +21,7 @@ PLAIN_VOLCANO = Code("route-volcano", _("Volcano alone, since none of its NPU pl
 UNROUTED = Code("route-unknown", _("No scheduler that Ringside knows."))
 OTHER = Code("unknown-scheduler", _("The job names the scheduler {name}, whose rules Ringside does not know."))
 SEVERAL = Code("several-schedulers", _("The job's NPU pods go to different schedulers: {names}."))
-NO_PODS = Code("no-npu-pods", _("The job has no pod that asks for NPUs: its replicas are 0."))
+NO_PODS = Code("no-npu-pods", _("The job has 0 replicas of the pods that ask for NPUs."))
 
 
 def policy_for(cluster: Cluster, job: Job) -> Policy:

@@ -1,7 +1,7 @@
 import pytest
 
 import allocator
-from dashboard.demo.servers import ATLAS_800, HAMI, ChipFault
+from dashboard.demo.servers import ATLAS_800, DUO, HAMI, ChipFault
 from tests.allocator.scenes import cluster_of, codes, job_of, world_of
 
 
@@ -84,3 +84,10 @@ def test_an_unhealthy_chip_on_the_chosen_node_is_mentioned():
     world.servers["n0"].faults[1] = ChipFault()
     (placement,) = allocator.plan(cluster_of(world), job_of(4, kind=ATLAS_800)).placements
     assert str(placement.why[-1]) == "Chip 1 is unhealthy, and passed over."
+
+
+def test_the_resource_that_is_missing_everywhere_is_the_one_named():
+    world = world_of([], kind=ATLAS_800)
+    world.add(DUO, "zz")
+    job = job_of(1, resources={"huawei.com/Ascend310P": 1, "huawei.com/Ascend310P-memory": 4096}, selector={})
+    assert summary(world, job) == "Does not fit: no node offers huawei.com/Ascend310P-memory."

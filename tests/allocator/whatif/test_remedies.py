@@ -24,7 +24,7 @@ def of_kind(kind, cluster, job):
 
 
 def test_nine_in_ten_recorded_jobs_that_do_not_fit_get_a_remedy():
-    waiting = [case for family in PLACING for case in cases(family, 12) if case["expect"]["verdict"] == "unschedulable"]
+    waiting = [case for family in PLACING for case in cases(family, 16) if case["expect"]["verdict"] == "unschedulable"]
     assert sum(bool(checked(*question(case))) for case in waiting) >= 0.9 * len(waiting) > 0
 
 
