@@ -22,7 +22,7 @@ from dashboard.views.base import paged
 from dashboard.views.domains import natural, steps
 from dashboard.views.memo import per_revision
 
-ON_A_PAGE, INNER = 36, 8  # domains in all, and within any one. A domain's own page has the rest.
+ON_A_PAGE, INNER = 39, 12  # domains in all, and within any one. A domain's own page has the rest.
 OFFERED = 30  # jobs to choose from, the widest first
 RESERVING = (DomainKind.SUPER_POD, DomainKind.LEAF)
 COUNTED = {

@@ -18,6 +18,7 @@ def health(request: HttpRequest, cluster: Cluster) -> HttpResponse:
     context = listing(request, cluster, FaultFilter(request.GET, cluster.faults.all()))
     context |= {
         "totals": totals_of(cluster),
+        "watched": _is_watched(cluster),
         "hurt": jobs_on_faults(cluster),
         "not_ready": cluster.nodes.with_npus().filter(ready=False).count(),
         "hosts": cluster.faults.filter(chip=None, breaking=True).aggregate(count=Count("node", distinct=True))["count"],
@@ -47,3 +48,9 @@ def jobs_on_faults(cluster: Cluster) -> int:
     """The jobs on a chip, a port or a node that is out of service."""
     lists = cluster.faults.filter(breaking=True, job_count__gt=0).order_by().values_list("jobs", flat=True)
     return len({key for keys in lists for key in keys})
+
+
+@per_revision
+def _is_watched(cluster: Cluster) -> bool:
+    """Only MindCluster reports on chips' networks and on hosts."""
+    return cluster.chips.filter(network_healthy__isnull=False).exists()

@@ -46,4 +46,6 @@ def per_revision(
 
 @per_revision
 def totals_of(cluster: Cluster) -> dict[str, int]:
-    return cluster.nodes.with_npus().totals()
+    """`blind` is set when no chip's state is known, so that a count of 0 would be a guess."""
+    totals = cluster.nodes.with_npus().totals()
+    return totals | {"blind": 0 < totals["unknown"] == totals["chips"]}

@@ -157,7 +157,8 @@ def test_chips_that_nothing_reports_on_are_neither_free_nor_healthy(db, viewer_c
     load("site", [one for one in site().objects() if one["kind"] == "Node" and one["metadata"]["name"] == "ring-4"])
     text = words(viewer_client.get(at("fleet")))
     assert "The state of all 8 chips is unknown." in text
-    assert "? unhealthy" in text
+    assert "? usable" in text
+    assert "? unhealthy ? network down ? faulty hosts" in words(viewer_client.get(at("health")))
 
 
 @pytest.mark.skipif(not SAMPLES.exists(), reason="the public samples are not beside this checkout")
