@@ -54,7 +54,7 @@ class StateForm(forms.Form):
 
     drafts = forms.BooleanField(label=_("Use the draft vNPU templates in place of the cluster's"), required=False)
     at = forms.DateTimeField(
-        help_text=_("Leave it empty for now."),
+        help_text=_("Empty means now."),
         required=False,
         widget=forms.DateTimeInput({"type": "datetime-local", "step": 1}),
     )
@@ -99,7 +99,8 @@ class ShortForm(forms.Form):
 
     def manifest(self) -> str:
         asked = self.cleaned_data
-        document = self.chosen.manifest(self.sizes[asked["size"]], asked["pods"], asked["together"])
+        name = f"what-if-{asked['pods']}x{asked['size']}".replace("_", "-")
+        document = self.chosen.manifest(self.sizes[asked["size"]], asked["pods"], asked["together"], name)
         return yaml.safe_dump(document, sort_keys=False, allow_unicode=True)
 
 

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from itertools import chain
 
 from django.utils.translation import gettext as _
 
@@ -44,12 +45,10 @@ def report(outcome: Outcome, progress: Progress) -> Json:
     """The outcome, with before and after side by side."""
     before, after = outcome.before, _end(outcome)
     changed = [node for node in after.nodes.values() if node.hardware and node != before.nodes.get(node.name)]
-    arrivals = [
-        one.as_dict() for done in (*outcome.interrupted, *outcome.started, *outcome.plans) for one in done.placements
-    ]
-    planned: defaultdict[str, set[int]] = defaultdict(set)
-    for pod in arrivals:
-        planned[pod["node"]].update(pod["chips"])
+    arrivals = [one.placements for one in outcome.interrupted + outcome.started]
+    planned: defaultdict[str | None, set[int]] = defaultdict(set)
+    for placement in chain(*arrivals, *(plan.placements for plan in outcome.plans)):
+        planned[placement.pod.node].update(claim.chip for claim in placement.pod.claims)
 
     chips = _count(before.nodes.values())
     was = _count(before.nodes[node.name] for node in changed if node.name in before.nodes)

@@ -57,7 +57,10 @@ def diagnose(progress: Progress, cluster: int, key: str) -> Json:
 @work.task
 def remedy(progress: Progress, cluster: int, key: str) -> Json:
     found = _diagnosis(cluster, key).plan
-    return {"remedies": advice.for_waiting_job(found, progress) if found else []}
+    return {
+        "placed": bool(found and found.placed),
+        "remedies": advice.for_waiting_job(found, progress) if found else [],
+    }
 
 
 @work.task

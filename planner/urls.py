@@ -20,6 +20,7 @@ urlpatterns = [
     cluster_path("scenarios/", scenarios.scenarios, name="scenarios"),
     cluster_path("scenarios/new/", scenarios.new, name="new-scenario"),
     cluster_path("scenarios/what-if/", scenarios.what_if, name="what-if"),
+    cluster_path("scenarios/finish/", scenarios.finish, name="finish"),
     cluster_path("scenarios/try/", scenarios.try_remedy, name="try"),
     cluster_path("scenarios/compare/", scenarios.compare, name="compare"),
     cluster_path("scenarios/<uuid:id>/", scenarios.scenario, name="scenario"),

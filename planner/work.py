@@ -102,7 +102,7 @@ def followed(request: HttpRequest, question: "Task[..., None]", row: Cluster, **
     """The run that a page was waiting for (`?run=`), whatever came of it, or else the shared one."""
     runs = Work.objects.filter(question=_digest(question, row, arguments))
     with suppress(ValidationError, Work.DoesNotExist):
-        return runs.get(pk=request.GET.get("run"))
+        return runs.get(pk=request.GET.get("run", ""))
     return shared(question, request.user, row, **arguments)
 
 

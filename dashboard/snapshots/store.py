@@ -21,7 +21,8 @@ def take(row: models.Cluster) -> Snapshot:
     row.refresh_from_db()
     same = row.snapshots.filter(revision=row.revision).first()
     # While syncing fails, what is stored is older than the clock.
-    return same or row.snapshots.create(revision=row.revision, taken_at=row.synced_at, body=pack(objects_of(row)))
+    moment = row.synced_at or row.created_at
+    return same or row.snapshots.create(revision=row.revision, taken_at=moment, body=pack(objects_of(row)))
 
 
 def pack(objects: Iterable[Json]) -> bytes:

@@ -29,7 +29,6 @@ def capacity(request: HttpRequest, cluster: Cluster) -> HttpResponse:
     ]
     context = {
         "cluster": cluster,
-        "idle": total.total(),
         "usable": total[Mark.FREE],
         "stranded": total[Mark.STRANDED],
         "others": total.total() - total[Mark.FREE] - total[Mark.STRANDED],

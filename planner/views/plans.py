@@ -1,6 +1,6 @@
 """Asking for a plan, and its result."""
 
-from typing import Any
+from contextlib import suppress
 from uuid import UUID
 
 from django.contrib import messages
@@ -139,11 +139,11 @@ def _ask(request: HttpRequest, row: Cluster, form: ManifestForm, state: StateFor
     return render(request, "planner/plan.html", context, status=status)
 
 
-def _earlier(request: HttpRequest, row: Cluster) -> dict[str, Any] | None:
-    try:
-        return row.plans.filter(pk=request.GET.get("edit")).values("manifest").first()  # type: ignore[return-value]
-    except ValidationError:
-        raise Http404 from None
+def _earlier(request: HttpRequest, row: Cluster) -> Json:
+    """The manifest of the plan that `?edit=` names."""
+    with suppress(ValidationError, SavedPlan.DoesNotExist):
+        return {"manifest": row.plans.only("cluster", "manifest").get(pk=request.GET.get("edit", "")).manifest}
+    return {}
 
 
 def _asked(request: HttpRequest, row: Cluster) -> ManifestForm:

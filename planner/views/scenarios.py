@@ -76,7 +76,7 @@ def what_if(request: HttpRequest, cluster: Cluster) -> HttpResponse:
         for name, errors in form.errors.items():
             messages.error(request, f"{form[name].label}: {errors[0]}" if name in form.fields else str(errors[0]))
         return redirect("planner:scenarios", cluster.name)
-    if building := cluster.scenarios.filter(pk=request.session.get(open_key(cluster))).first():
+    if (key := request.session.get(open_key(cluster))) and (building := cluster.scenarios.filter(pk=key).first()):
         return _edit(request, building, add=form.step)
     return _start(request, cluster, [form.step])
 
@@ -94,6 +94,14 @@ def try_remedy(request: HttpRequest, cluster: Cluster) -> HttpResponse:
 
 
 @require_POST
+def finish(request: HttpRequest, cluster: Cluster) -> HttpResponse:
+    """Stop adding clicks to a scenario, which someone else may have deleted meanwhile."""
+    key = request.session.pop(open_key(cluster), None)
+    found = key and cluster.scenarios.filter(pk=key).first()
+    return redirect(found) if found else redirect("planner:scenarios", cluster.name)
+
+
+@require_POST
 @require(Role.OPERATOR)
 @limited(PlanLimit)
 def edit(request: HttpRequest, cluster: Cluster, id: UUID) -> HttpResponse:
@@ -108,21 +116,25 @@ def edit(request: HttpRequest, cluster: Cluster, id: UUID) -> HttpResponse:
         case "open":
             request.session[open_key(cluster)] = str(found.pk)
             return redirect("fleet", cluster.name)
-        case "close":
-            request.session.pop(open_key(cluster), None)
         case "rename":
             if (named := ScenarioForm(request.POST, instance=found)).is_valid():
                 named.save(commit=False).save(update_fields=["name"])
         case "delete":
             if request.session.get(open_key(cluster)) == str(found.pk):
                 del request.session[open_key(cluster)]
-            Work.objects.filter(pk=found.work_id).delete()
+            _forget_run(found)
             found.delete()
             return redirect("planner:scenarios", cluster.name)
         case _:
             form = _step_form(request, cluster)
             return _edit(request, found, add=form.step) if form.is_valid() else scenario(request, cluster, id, form)
     return redirect(found)
+
+
+def _forget_run(found: Scenario) -> None:
+    """Deleting a run also stops it."""
+    if found.work_id:
+        Work.objects.filter(pk=found.work_id).only("pk").delete()
 
 
 def _step_form(request: HttpRequest, row: Cluster) -> StepForm:
@@ -136,11 +148,11 @@ def _start(request: HttpRequest, row: Cluster, steps: list[Json], **fields: Any)
 
 
 def _edit(request: HttpRequest, found: Scenario, add: Json | None = None, drop: str | None = None) -> HttpResponse:
-    """Change the steps and run them. The run before is deleted, which also stops it."""
+    """Change the steps and run them."""
     with transaction.atomic():
         found = Scenario.objects.select_for_update().get(pk=found.pk)
         found.steps = [step for place, step in enumerate(found.steps) if str(place) != drop] + ([add] if add else [])
-        Work.objects.filter(pk=found.work_id).only("pk").delete()
+        _forget_run(found)
         run = found.work = Work.objects.create(user_id=request.user.pk)
         found.save(update_fields=["steps", "work"])
     work.send(run, tasks.run_scenario, {"scenario": str(found.pk), "steps": found.steps})

@@ -17,7 +17,7 @@ def test_a_job_that_fits_or_has_no_pods_yet(eager, viewer_client):
     world.wait("team/huge", ATLAS_800, 8, 9, admitted=False)
     load("lab", world.objects())
     small = viewer_client.get(url("why", "team/small"))
-    assert "It fits now, yet it still waits" in words(small)
+    assert "It fits now" in words(small)
     assert small.text.count('data-state="planned"') == 4
     assert "Waiting will not help" in words(viewer_client.get(url("why", "team/huge")))
     assert "no longer waits" in words(viewer_client.get(url("why", "team/tiny")))

@@ -136,6 +136,12 @@ def test_a_saved_plan_is_worded_for_its_reader(ask, operator_client, monkeypatch
     assert operator_client.get(f"/api/v1/plans/{saved.pk}/").json()["plans"][0]["summary"].startswith("译Does not fit")
 
 
+def test_a_plans_manifest_can_be_edited(ask, operator_client):
+    saved = ask(manifest=manifest(4)).context["saved"]
+    assert operator_client.get(url("plan"), {"edit": saved.pk}).context["form"]["manifest"].value() == manifest(4)
+    assert operator_client.get(url("plan"), {"edit": "x"}).status_code == 200
+
+
 def test_what_still_fits(ask, operator_client):
     # Of the four whole rings, the plan takes one.
     said = words(advice_on(operator_client, ask(manifest=manifest(4))))

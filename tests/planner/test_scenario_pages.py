@@ -95,7 +95,7 @@ def test_clicks_add_up_only_while_a_scenario_is_open(click, edit, operator_clien
     first = click(type="cordon", node="n5")
     assert "You are building a scenario" in words(edit(first, action="open"))
     assert len(click(type="drain", node="n1").context["scenario"].steps) == 2
-    edit(first, action="close")
+    assert operator_client.post(url("finish")).url == first.context["scenario"].get_absolute_url()
     assert len(click(type="drain", node="n1").context["scenario"].steps) == 1
     assert "You are building" not in words(operator_client.get(reverse("fleet", args=["lab"])))
 
