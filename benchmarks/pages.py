@@ -4,24 +4,21 @@ Each user asks once a second, as an open page does at most. `--pause 0` has them
 """
 
 import json
-import os
-import shutil
-import subprocess
-import sys
 import time
 from argparse import ArgumentParser
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
-from pathlib import Path
+from contextlib import contextmanager
 from random import Random
 from statistics import median, quantiles
-from tempfile import TemporaryDirectory
 
 import requests
 from playwright.sync_api import sync_playwright
 
+import tests.environment  # noqa: F401  # starts Django, which the helpers for running Ringside need
 from benchmarks.generate import FABRICS, generate
+from tests import servers
+from tests.cluster.ringside import Ringside
 
 USERS, ROUNDS = 10, 4
 PAGES = ("", "nodes/", "nodes/npu-00001/", "chips/", "jobs/", "health/", "findings/", "fabric/", "search/?q=npu-001")
@@ -33,28 +30,18 @@ PAINTED = """() => [...document.querySelectorAll("[data-patch]")].every((patch) 
 
 
 @contextmanager
-def serving(sizes: list[int], fabric: str | None, port: int) -> Iterator[str]:
-    """`ringside serve`, with a cluster named for each size."""
-    with TemporaryDirectory() as home:
-        ringside = [sys.executable, "manage.py"]
-        env = os.environ | {"RINGSIDE_HOME": home, "DJANGO_SUPERUSER_PASSWORD": PASSWORD}
+def serving(sizes: list[int], fabric: str | None) -> Iterator[str]:
+    """`ringside serve` as it ships, with a cluster named for each size."""
+    with servers.scratch() as home:
+        ringside = Ringside(home)
+        ringside.env |= {"DJANGO_SUPERUSER_PASSWORD": PASSWORD}
+        del ringside.env["WEB_CONCURRENCY"]
         for size in sizes:
-            dump = Path(home, "dump.json")
-            dump.write_text(json.dumps({"kind": "List", "items": generate(size, fabric=fabric).objects()}))
-            subprocess.run([*ringside, "load", str(size), dump], env=env, check=True, capture_output=True)
-        admin = ["createsuperuser", "--no-input", "--username=bench", "--email=bench@example.com"]
-        subprocess.run([*ringside, *admin], env=env, check=True, capture_output=True)
-        address = f"http://127.0.0.1:{port}"
-        with subprocess.Popen([*ringside, "serve", f"--port={port}"], env=env, stdout=subprocess.DEVNULL) as server:
-            try:
-                while server.poll() is None:
-                    with suppress(requests.ConnectionError):
-                        if requests.get(f"{address}/readyz", timeout=60).ok:
-                            break
-                    time.sleep(0.2)
-                yield address
-            finally:
-                server.terminate()
+            dump = json.dumps({"kind": "List", "items": generate(size, fabric=fabric).objects()})
+            ringside.run("load", size, "-", input=dump)
+        ringside.run("createsuperuser", "--no-input", "--username=bench", "--email=bench@example.com")
+        with ringside.server():
+            yield ringside.url
 
 
 def p95(url: str, cookies: dict[str, str], pause: float) -> float:
@@ -70,7 +57,10 @@ def p95(url: str, cookies: dict[str, str], pause: float) -> float:
     for _ in range(4):  # each worker compiles the templates once
         requests.get(url, cookies=cookies, timeout=60)
     with ThreadPoolExecutor(USERS) as pool:
-        return 1000 * quantiles([one for taken in pool.map(user, range(USERS)) for one in taken], n=20)[-1]
+        return (
+            1000
+            * quantiles([one for taken in pool.map(user, range(USERS)) for one in taken], n=20, method="inclusive")[-1]
+        )
 
 
 def main() -> None:
@@ -78,10 +68,9 @@ def main() -> None:
     parser.add_argument("--nodes", type=int, nargs="+", default=[500, 5000])
     parser.add_argument("--fabric", choices=FABRICS, default="switch")
     parser.add_argument("--pause", type=float, default=1, help="mean seconds between one user's requests")
-    parser.add_argument("--port", type=int, default=8431)
     options = parser.parse_args()
-    with serving(options.nodes, options.fabric, options.port) as address, sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+    with serving(options.nodes, options.fabric) as address, sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=servers.program("chromium")).new_page()
         page.set_viewport_size({"width": 1440, "height": 900})
         page.goto(address)
         page.fill("[name=username]", "bench")

@@ -160,6 +160,8 @@ def _chip(chip: Chip, centre: Point, pods: Sequence[Json], idle: str, dim: bool,
         parts.append(box(5 - HALF, 7, inner, 11, "track", 2))
         parts += [box(5 - HALF + span.start * inner, 7, span.size * inner, 11, span.kind) for span in spans(chip, mine)]
     parts.append(text(0, -7 if shared else 0, str(chip.id), f"number on-{look}"))
+    if state == "stranded":
+        parts.append(line((-1, 16), (1, 16), "mark on-stranded"))
     if state in BADGES:
         parts.append(_badge(state, HALF - 3, 3 - HALF))
     if mine and chip.state is ChipState.UNHEALTHY:

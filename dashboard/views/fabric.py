@@ -24,6 +24,7 @@ from dashboard.views.memo import per_revision
 
 ON_A_PAGE, INNER = 39, 12  # domains in all, and within any one. A domain's own page has the rest.
 OFFERED = 30  # jobs to choose from, the widest first
+NARROW = {False: 64, True: 256}  # the chips that fit a column, as tiles and on a canvas
 RESERVING = (DomainKind.SUPER_POD, DomainKind.LEAF)
 COUNTED = {
     DomainKind.SWITCH: _("{count:# switch|# switches}"),
@@ -47,6 +48,7 @@ class Branch(Struct):
     nodes: int = 0
     spares: int = 0
     picture: SafeString | None = None
+    wide: bool = False  # it gets a row to itself
 
     @property
     def reserved(self) -> int:
@@ -91,6 +93,7 @@ def render_fabric(
     painter = Painter(reverse("nodes", args=[cluster.name]), sum(len(branch.tiles) for branch in drawn), lit)
     for branch in drawn:
         branch.picture = painter.draw(branch.tiles) if branch.tiles else None
+        branch.wide = bool(branch.inner) or sum(len(tile.marks) for tile in branch.tiles) > NARROW[painter.dense]
     context = {
         "cluster": cluster,
         "top": top,
