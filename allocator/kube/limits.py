@@ -100,10 +100,10 @@ class Queues:
                 self.pending[pod.queue] += pod.spec.requests
 
     def closed(self, name: str) -> Reason | None:
-        """Where the cluster shows no queue at all, they were not read, and the job's is taken to be open."""
+        """Where the cluster shows no queue at all, they were not read. Volcano makes the default one itself."""
         queue = self.cluster.queues.get(name)
         if queue is None:
-            return NO_QUEUE(queue=name) if self.cluster.queues else None
+            return NO_QUEUE(queue=name) if self.cluster.queues and name != "default" else None
         return QUEUE_CLOSED(queue=name, state=queue.state) if queue.state != "Open" else None
 
     def admit(self, name: str, request: Resources, counts: Callable[[str], bool]) -> Reason | None:

@@ -3,7 +3,7 @@
 from collections.abc import Container
 
 from allocator.model.job import Job
-from allocator.model.masks import Mask, ids, lowest
+from allocator.model.masks import Mask, lowest
 from allocator.model.reason import Code
 from allocator.model.words import gettext_noop as _
 from allocator.schedulers.mindcluster.chain import ChipRule, Pick
@@ -16,7 +16,7 @@ FILL = Code("score-fill", _("Fuller nodes come first, which keeps others whole."
 WHOLE_NODE = Code("whole-node", _("Whole node: the pod takes all {size} chips."))
 FILL_FIRST = Code(
     "fill-first",
-    _("Fill first: the fullest node with room is used, which keeps others whole. The lowest of {usable} are taken."),
+    _("Fill first: fuller nodes score higher, which keeps others whole. The lowest free chips are taken."),
 )
 
 
@@ -31,7 +31,7 @@ class Flat(ChipRule):
         return self.valid or super().sizes(job)
 
     def pick(self, size: int, usable: Mask, stock: Stock) -> Pick:
-        why = WHOLE_NODE(size=size) if size == self.limit else FILL_FIRST(usable=ids(usable))
+        why = WHOLE_NODE(size=size) if size == self.limit else FILL_FIRST()
         return Pick(lowest(usable, size), self.score(usable, stock), (why,))
 
     def score(self, usable: Mask, stock: Stock) -> tuple[tuple[str, int], ...]:

@@ -24,7 +24,9 @@ MOVE_ONE = Code(
     "remedy-move-one", _("Restart {job} so that it lands elsewhere, which interrupts {chips:# chip|# chips}.")
 )
 MOVE_MANY = Code("remedy-move", _("Restart {jobs} jobs so that they land elsewhere, which interrupts {chips} chips."))
-CORDON = Code("step-cordon", _("Cordon {count:the node|the # nodes} to be freed, so that nothing lands there again."))
+CORDON = Code(
+    "step-cordon", _("Cordon {count:the node|the # nodes} that the job will use, so that nothing lands there.")
+)
 RESTART = Code("step-restart", _("Restart {job}, and wait until it runs again. It should land on {nodes}."))
 RESTART_WIDE = Code("step-restart-wide", _("Restart {job}, and wait until it runs again on its {count} nodes."))
 UNCORDON = Code("step-uncordon", _("Uncordon {count:the node|the # nodes}. There is now room."))

@@ -20,7 +20,7 @@ from allocator.whatif.offers import POLICY, SOFT_SHARE, offers
 from allocator.whatif.remedies.edits import Line, Variant, with_hints, with_roles, with_specs
 from allocator.whatif.remedies.remedy import fits, pruned
 
-DROP_SELECTOR = Code("remedy-drop-selector", _("Drop the selector {key}: {value}."))
+DROP_SELECTOR = Code("remedy-drop-selector", _("Drop the selector {key}: {value}, if the job can run elsewhere."))
 DROP_FIELD = Code("remedy-drop-field", _("Drop {field} from the manifest."))
 SET_FIELD = Code("remedy-set-field", _("Set {field} to {value} in the manifest."))
 TOLERATE = Code("remedy-tolerate", _("Tolerate the taint {taint}, if its owner agrees."))

@@ -62,7 +62,7 @@ def test_a_valid_size_that_has_no_room_comes_with_the_room():
 
 def test_the_selector_that_is_in_the_way_is_named():
     remedy = of_kind("relax", cluster_of(world_of([])), job_of(1, selector={"pool": "red", "host-arch": "huawei-arm"}))
-    assert str(remedy.summary) == "Drop the selector pool: red."
+    assert str(remedy.summary) == "Drop the selector pool: red, if the job can run elsewhere."
 
 
 def test_limits_are_raised_just_enough():
