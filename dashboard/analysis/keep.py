@@ -34,11 +34,14 @@ class Keeper:
 
     def __init__(self) -> None:
         self.doctor = Doctor()
+        self.planned: tuple[int, Triage] | None = None  # at which revision
         self.unsettled: dict[str, datetime] = {}  # when each passing finding was first seen
 
     def prepare(self, row: models.Cluster, cluster: Cluster, now: datetime | None, revision: int) -> Write:
         """Do the thinking, and give the write. Call that in a transaction."""
-        triage = Triage(cluster)
+        # Between two revisions only heartbeats move, and the waiting jobs need not be planned again.
+        triage = self.planned[1] if self.planned and self.planned[0] == revision else Triage(cluster)
+        triage.cluster, self.planned = cluster, (revision, triage)
         found = self.doctor.examine(triage, now.timestamp() if now else None)
         found += (one for extra in EXTRA for one in extra(row))
         by_identity = {blake2b(one.identity.encode(), digest_size=16).hexdigest(): one for one in found}
