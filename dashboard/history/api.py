@@ -10,6 +10,6 @@ from dashboard.history.serializers import EpisodeSerializer
 class History(ClusterList[Episode]):
     """Faults, holdings, waits and other episodes, the latest first. A period matches those that overlap it."""
 
-    queryset = Episode.objects.all()
+    queryset = Episode.objects.order_by("-id")
     serializer_class = EpisodeSerializer
     filterset_class = EpisodeFilter

@@ -53,6 +53,6 @@ def differences(row: Cluster, since: float, until: float) -> dict[str, tuple[str
         PASSED: Q(began__gt=since, ended__gt=since, ended__lte=until),
     }
     return {
-        f"{kind}-{way}": (str(title), row.episodes.filter(ways[way], kind=kind))
+        f"{kind}-{way}": (str(title), row.episodes.filter(ways[way], kind=kind).order_by("-began", "id"))
         for (kind, way), title in SECTIONS.items()
     }

@@ -61,7 +61,7 @@ class FailingChip(Struct):
 
 
 def chip_faults(row: Cluster, since: float) -> Episodes:
-    return row.episodes.during(since).filter(kind=Kind.FAULT, breaking=True, chip__isnull=False)
+    return row.episodes.during(since).filter(kind=Kind.FAULT, breaking=True, chip__isnull=False).order_by("-began")
 
 
 def failing_chips(faults: Iterable[Episode]) -> list[FailingChip]:

@@ -34,7 +34,9 @@ def fates_of(row: Cluster, episodes: Sequence[Episode]) -> dict[int, list[Fate]]
     faults = [one for one in episodes if one.kind == Kind.FAULT and one.detail["jobs"]]
     lives: defaultdict[str, list[Episode]] = defaultdict(list)
     for keys in chunks(sorted({key for fault in faults for key in fault.detail["jobs"]}), JOBS_AT_ONCE):
-        for one in row.episodes.filter(job__in=keys, ended__gte=min(fault.began for fault in faults)).order_by("began"):
+        for one in row.episodes.filter(job__in=keys, ended__gte=min(fault.began for fault in faults)).order_by(
+            "began", "id"
+        ):
             lives[one.job].append(one)
     return {fault.pk: [_fate(fault, key, lives[key]) for key in fault.detail["jobs"]] for fault in faults}
 

@@ -47,6 +47,12 @@ class EpisodeFilter(filters.FilterSet):  # type: ignore[misc]
         model = Episode
         fields = ()
 
+    def filter_queryset(self, queryset: QuerySet[Episode]) -> QuerySet[Episode]:
+        """The latest first. Ids tell that nearly as well as starts, and spare a sort of the whole history."""
+        few = self.form.cleaned_data["node"] or self.form.cleaned_data["job"]
+        rows: QuerySet[Episode] = super().filter_queryset(queryset)
+        return rows.order_by("-began", "-id") if few else rows
+
     def in_period(self, rows: QuerySet[Episode], _name: str, period: str) -> QuerySet[Episode]:
         return rows.filter(ended__gt=start_of(period))
 

@@ -66,10 +66,13 @@ class Episode(models.Model):
     objects = Episodes.as_manager()
 
     class Meta:
-        ordering = ("-began", "-id")
+        # No default order, and no index by start: SQLite would scan that one for every question, to spare a sort.
         indexes = (
-            models.Index(fields=("cluster", "kind", "ended"), name="episode_end"),
-            models.Index(fields=("cluster", "began"), name="episode_start"),
+            # It covers the sums of chip-hours.
+            models.Index(
+                fields=("cluster", "kind", "ended", "began", "weight", "namespace", "queue"), name="episode_end"
+            ),
+            models.Index(fields=("cluster", "id"), name="episode_order"),
             models.Index(fields=("cluster", "node", "ended"), name="episode_node"),
             models.Index(fields=("cluster", "job", "ended"), name="episode_job"),
         )

@@ -70,7 +70,7 @@ class Recorder:
         )
 
     def _open(self, field: str, values: Collection[str] | None) -> Iterator[Episode]:
-        rows = self.row.episodes.open().order_by()
+        rows = self.row.episodes.open()
         if values is None:
             yield from rows.filter(kind__in=Kind.values).exclude(**{field: ""})
         for some in chunks(sorted(values or ()), AT_ONCE):
@@ -91,7 +91,7 @@ class Recorder:
             fault.weight, fault.detail["jobs"] = len(jobs), jobs
 
     def _jobs(self, jobs: Mapping[str, Workload | None], everything: bool) -> None:
-        waits = self.row.episodes.open().filter(kind=Kind.WAIT).order_by()
+        waits = self.row.episodes.open().filter(kind=Kind.WAIT)
         some = [waits] if everything else (waits.filter(job__in=keys) for keys in chunks(sorted(jobs), AT_ONCE))
         stored = [wait for rows in some for wait in rows]
         self._reconcile(stored, (fact for job in jobs.values() if job for fact in facts.of_job(job)))

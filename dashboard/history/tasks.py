@@ -30,7 +30,7 @@ def prune() -> None:
     """Episodes that still last are kept, as are the snapshots of saved scenarios and of the present state."""
     cutoff = timezone.now() - timedelta(days=settings.HISTORY_DAYS)
     for row in Cluster.objects.all():
-        old = row.episodes.filter(kind__in=Kind.values, ended__lt=cutoff.timestamp()).order_by()
+        old = row.episodes.filter(kind__in=Kind.values, ended__lt=cutoff.timestamp())
         while Episode.objects.filter(pk__in=old.values("pk")[:DELETED_AT_ONCE]).delete()[0]:
             pass
         row.samples.filter(at__lt=cutoff.timestamp()).delete()

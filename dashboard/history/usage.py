@@ -24,7 +24,7 @@ class Share(Struct):
 
 def shares(row: Cluster, since: float, until: float) -> dict[str, list[Share]]:
     """By `namespace` and by `queue`, the largest first. Holdings count within the period, and waits in full."""
-    episodes = row.episodes.during(since, until).values("namespace", "queue").order_by()
+    episodes = row.episodes.during(since, until).values("namespace", "queue")
     end = Least("ended", Value(until))
     held = episodes.filter(kind=Kind.HOLD).annotate(seconds=Sum((end - Greatest("began", Value(since))) * F("weight")))
     length = end - F("began")

@@ -46,7 +46,9 @@ def overview(request: HttpRequest, cluster: Cluster) -> HttpResponse:
 def faults(request: HttpRequest, cluster: Cluster) -> HttpResponseBase:
     context = _period(request, cluster, "24h")
     episodes = (
-        cluster.episodes.during(context["since"]).filter(kind=Kind.FAULT).order_by("-breaking", "-weight", "-began")
+        cluster.episodes.during(context["since"])
+        .filter(kind=Kind.FAULT)
+        .order_by("-breaking", "-weight", "-began", "id")
     )
     if _wants_csv(request):
         return export.csv_response(cluster, "faults", export.episode_header(), export.episode_rows(cluster, episodes))
@@ -153,7 +155,7 @@ def compare(request: HttpRequest, cluster: Cluster) -> HttpResponseBase:
 
 
 def records(request: HttpRequest, cluster: Cluster) -> HttpResponseBase:
-    chosen = EpisodeFilter(request.GET, cluster.episodes.all())
+    chosen = EpisodeFilter(request.GET, cluster.episodes.order_by("-id"))
     episodes = matching(chosen)
     if _wants_csv(request) and chosen.is_valid():
         return export.csv_response(cluster, "history", export.episode_header(), export.episode_rows(cluster, episodes))

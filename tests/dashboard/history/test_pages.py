@@ -10,7 +10,9 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.urls import reverse
 
+from dashboard.demo.servers import ChipFault
 from dashboard.history.models import Episode, Kind
+from dashboard.sync import store
 
 PAGES = ["overview", "faults", "chips", "usage", "compare", "records"]
 TABLES = PAGES[1:]
@@ -31,13 +33,14 @@ def figures(response):
 
 
 @pytest.mark.parametrize("page", PAGES)
-def test_a_page_works_with_no_past_and_takes_no_more_queries_with_one(page, diary, viewer_client):
+def test_a_page_takes_no_more_queries_as_the_history_grows(page, diary, viewer_client):
     def queries():
         with CaptureQueriesContext(connection) as made:
             assert get(viewer_client, page).status_code == 200
         return len(made)
 
     diary.world.run("team/train", {"n1": [0]})
+    diary.world.servers["n1"].faults[0] = ChipFault()
     diary.sync(0)
     assert queries()
     few = queries()
@@ -45,6 +48,12 @@ def test_a_page_works_with_no_past_and_takes_no_more_queries_with_one(page, diar
         Episode(**fields | {"id": None}) for fields in diary.row.episodes.values() for _copy in range(20)
     )
     assert queries() == few
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_a_page_works_after_one_dump_with_nothing_in_it_but_a_node(page, db, viewer_client):
+    store.load("prod", [{"apiVersion": "v1", "kind": "Node", "metadata": {"name": "n1"}}])
+    assert get(viewer_client, page).status_code == 200
 
 
 def test_a_gap_breaks_the_lines_and_is_shaded(diary, viewer_client):
