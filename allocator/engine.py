@@ -59,9 +59,7 @@ def shape_of(job: Job, repelling: bool) -> Hashable:
     """All that decides where a job goes. Its labels count only for affinity: its own, or a `repelling` pod's."""
 
     def labels(role: Role) -> Hashable:
-        spec = role.spec
-        matter = repelling or spec.pod_affinity or spec.pod_anti_affinity or spec.preferred_pods
-        return frozenset(role.labels.items()) if matter else None
+        return frozenset(role.labels.items()) if repelling or role.spec.minds_pods else None
 
     roles = tuple(replace(role, labels=labels(role)) for role in job.roles)
     return replace(job, name="", roles=roles, previous=tuple(pod.key for pod in job.previous if job.resumes))

@@ -1,7 +1,7 @@
 """One scheduling attempt: a job's pods go one at a time, each to the best node, with no backtracking."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -54,6 +54,9 @@ class Placer:
         self.board, self.policy, self.queues = board, policy, queues
         self.quotas = Quotas(board, policy.job.namespace)
         self.roles = tuple(map(policy.admitted, policy.job.roles))
+        labels_matter = board.repelling or any(role.spec.minds_pods for role in self.roles)
+        firsts: dict[Hashable, Role] = {}
+        self.stand_ins = {id(r): r if labels_matter else firsts.setdefault(r.demand, r) for r in self.roles}
         self.fields: dict[int, Field] = {}
         self.crowd: Counter[str] = Counter()
         self.touched: dict[str, Node] = {}  # as they were before the attempt
@@ -87,6 +90,7 @@ class Placer:
         return attempt
 
     def field(self, role: Role) -> Field:
+        role = self.stand_ins[id(role)]  # roles that are alike share one
         if field := self.fields.get(id(role)):
             field.refresh()
         else:

@@ -19,9 +19,7 @@ TIED = Code("tied-nodes", _("{count} nodes tie for the first pod. The scheduler 
 UNMODELLED = Code("unmodelled-fields", _("Ringside does not follow {fields}, which can rule out more nodes."))
 OTHER_PLUGINS = Code("unmodelled-plugins", _("Ringside does not model the Volcano plugins {plugins}."))
 TUNED = Code("tuned-plugins", _("Volcano's {plugins} has arguments of its own. The plan uses the shipped weights."))
-NO_QUEUES = Code(
-    "queues-unknown", _("The Volcano queue {queue} was not read, so it is taken to be open and unlimited.")
-)
+NO_QUEUES = Code("queues-unknown", _("The queue {queue} was not read, so it is taken to be open and unlimited."))
 QUOTA = Code("quota-unverified", _("The ResourceQuota of {namespace} is applied without its scopes."))
 ZONES = Code("zone-spreading", _("Kubernetes also spreads these pods over zones, which Ringside leaves out."))
 READY_UNKNOWN = Code("ready-unknown", _("{node} has no Ready condition, and is taken to be Ready."))

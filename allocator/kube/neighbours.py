@@ -39,7 +39,7 @@ class Neighbours:
 
     def __init__(self, cluster: Cluster, namespace: str, role: Role) -> None:
         self.namespaces, self.namespace, self.role, self.spec = cluster.namespaces, namespace, role, role.spec
-        self.has_terms = bool(self.spec.pod_affinity or self.spec.pod_anti_affinity or self.spec.preferred_pods)
+        self.has_terms = role.spec.minds_pods
         self.marks: dict[str, Counter[Mark]] = {}  # by the node whose pods made them
         self.totals: Counter[Mark] = Counter()
         self.keys: set[str] = set()  # the topology keys of running pods' anti-affinity

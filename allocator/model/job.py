@@ -1,8 +1,9 @@
 """A job to be planned: the pods that a workload's controller would make."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from allocator.model.hints import NO_HINTS, Hints
 from allocator.model.pod import Owner, Pod
@@ -24,6 +25,13 @@ class Role(Struct, frozen=True):
     hints: Hints = NO_HINTS
     min_available: int | None = None
     node_name: str | None = None  # set in the manifest, which bypasses the scheduler
+
+    @property
+    def demand(self) -> Hashable:
+        """Labels aside, roles with one demand are interchangeable, as a master and its workers often are."""
+        spec = replace(self.spec, containers=tuple(replace(one, name="") for one in self.spec.containers))
+        return spec, replace(self.hints, replica_type=None, rank=None), self.node_name
+
     admitted: bool = False  # taken from pods that exist, which a webhook may already have rewritten
 
 

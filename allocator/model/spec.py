@@ -117,3 +117,7 @@ class PodSpec(Struct, frozen=True, cache_hash=True):
     priority: int = 0
     priority_class: str = ""
     unmodelled: tuple[str, ...] = ()  # fields that steer placement but that Ringside does not follow
+
+    @property
+    def minds_pods(self) -> bool:
+        return bool(self.pod_affinity or self.pod_anti_affinity or self.preferred_pods)

@@ -1,6 +1,5 @@
 """How many copies of a job fit, one after another."""
 
-from collections.abc import Hashable
 from itertools import count
 
 from msgspec.structs import replace
@@ -8,7 +7,7 @@ from msgspec.structs import replace
 from allocator.engine import Engine
 from allocator.kube.attempt import Placer
 from allocator.model.cluster import Cluster
-from allocator.model.job import Job, Role
+from allocator.model.job import Job
 from allocator.model.plan import Verdict
 
 
@@ -28,16 +27,10 @@ def capacity(cluster: Cluster, job: Job) -> int:
     return copy
 
 
-def demand_of(role: Role) -> Hashable:
-    """Roles with one demand are interchangeable, as a master and its workers often are."""
-    containers = tuple(replace(container, name="") for container in role.spec.containers)
-    return replace(role.spec, containers=containers), replace(role.hints, replica_type=None, rank=None), role.node_name
-
-
 def _count(placer: Placer, job: Job) -> int | None:
     """Where all pods are alike and nodes do not affect each other, copies follow from each node's room."""
     roles = [role for role in placer.roles if role.count]
-    if len(set(map(demand_of, roles))) > 1:
+    if len({role.demand for role in roles}) > 1:
         return None
     policy, field = placer.policy, placer.field(roles[0])
     if field.neighbours.keys and len(roles) > 1:

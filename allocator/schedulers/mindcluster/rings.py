@@ -22,7 +22,7 @@ NO_PAIRS = Code(
     _("free chips uneven across rings"),
     Cause.BUSY,
 )
-SAME_RING = Code("same-ring", _("Same ring: all {size} chips are on ring {ring}, so they talk over HCCS, not PCIe."))
+SAME_RING = Code("same-ring", _("Same ring: the {size} chips are on ring {ring}, so they talk over HCCS, not PCIe."))
 EXACT_FIT = Code("ring-exact-fit", _("Fill first: the pod takes the last of ring {ring}, and strands nothing."))
 EVEN_REMAINDER = Code("even-remainder", _("Even remainder: ring {ring} keeps 2 chips, which a 2-chip pod can use."))
 BEST_LEFT = Code(

@@ -10,7 +10,6 @@ from allocator.model.job import Job
 from allocator.model.node import Node
 from allocator.model.pod import Pod
 from allocator.model.resources import NPU_CORE
-from allocator.whatif.capacity import demand_of
 from allocator.whatif.remedies.cover import Option
 from allocator.whatif.remedies.remedy import Cost
 
@@ -64,7 +63,7 @@ class Survey:
         policy, job = placer.policy, placer.policy.job
         self.movable, self.one_a_node = movable, policy.lays_out
         largest = max(placer.roles, key=lambda role: (bool(role.count), sum(role.spec.npus.values())))
-        alike = sum(role.count for role in placer.roles if demand_of(role) == demand_of(largest))
+        alike = sum(role.count for role in placer.roles if role.demand == largest.demand)
         policy.begin(placer.board)
         self.field = placer.field(largest)
         self.exact = not (self.field.neighbours.has_terms or self.field.neighbours.keys)  # nothing was left out
