@@ -20,7 +20,9 @@ UNMODELLED = Code("unmodelled-fields", _("Ringside does not follow {fields}, whi
 OTHER_PLUGINS = Code("unmodelled-plugins", _("Ringside does not model the Volcano plugins {plugins}."))
 TUNED = Code("tuned-plugins", _("Volcano's {plugins} has arguments of its own. The plan uses the shipped weights."))
 NO_QUEUES = Code("queues-unknown", _("The queue {queue} was not read, so it is taken to be open and unlimited."))
-QUOTA = Code("quota-unverified", _("The ResourceQuota of {namespace} is applied without its scopes."))
+QUOTA = Code(
+    "quota-unverified", _("The ResourceQuota of {namespace} is applied by a rule that no recorded decision backs.")
+)
 ZONES = Code("zone-spreading", _("Kubernetes also spreads these pods over zones, which Ringside leaves out."))
 READY_UNKNOWN = Code("ready-unknown", _("{node} has no Ready condition, and is taken to be Ready."))
 
