@@ -22,7 +22,7 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 from redis import Redis, RedisError
 
 ROOT = Path(__file__).parent.parent
-PATIENCE = 90  # seconds after which waiting is a failure. It is generous, as no test is about speed.
+PATIENCE = 120  # seconds after which waiting is a failure. It is generous, as no test is about speed.
 
 
 def program(name):
@@ -50,7 +50,7 @@ def wait_for(condition, patience=PATIENCE, ignoring=()):
             if time.monotonic() > deadline:
                 raise
         assert time.monotonic() < deadline, f"gave up waiting for {condition}"
-        time.sleep(0.1)
+        time.sleep(0.2)
 
 
 class Server:

@@ -69,7 +69,7 @@ class Migration(migrations.Migration):
                     "mark",
                     models.CharField(
                         choices=[
-                            ("free", "free"),
+                            ("free", "usable"),
                             ("stranded", "stranded"),
                             ("closed", "closed"),
                             ("held", "held"),

@@ -1,7 +1,7 @@
 """Things go wrong around two real installations, one on each stack, each with two sync workers.
 
 Both follow the same cluster, so a failure of its API is staged once. Every test ends in `settled`: what is stored
-equals a fresh listing, and each fault has been recorded once.
+equals a fresh listing, and history has each fault and each pod once.
 """
 
 import itertools
@@ -37,7 +37,7 @@ class World:
         cluster.create(objects.namespace("team"), *(thing for name in NODES for thing in objects.server(name)))
         self.kubeconfig = cluster.kubeconfig(cluster.folder / "config", cluster.token_of(self.account), self.relay.url)
         self.broken = []
-        self._chips = ((node, chip) for chip in range(8) for node in NODES)
+        self._chips = ((node, chip) for chip in range(8) for node in NODES[:-1])
         self._names = (f"pod-{number}" for number in itertools.count())
 
         production = running.enter_context(servers.postgres()), running.enter_context(servers.redis())
@@ -71,6 +71,11 @@ class World:
             ringside.catch_up("lab", self.cluster)
             faults = Counter((fault["node"], fault["chip"]) for fault in ringside.rows("clusters/lab/faults/"))
             assert faults == Counter(self.broken)
+            episodes = ringside.sql(
+                "SELECT kind, node FROM history_episode JOIN dashboard_cluster c ON c.id = cluster_id "
+                "WHERE c.name = 'lab' AND kind IN ('fault', 'hold')"
+            )
+            assert sorted(episodes) == sorted((kind, node) for node, _ in self.broken for kind in ("fault", "hold"))
 
     def all_say(self, words):
         for ringside in self.both:
@@ -78,7 +83,7 @@ class World:
 
     @contextmanager
     def last_state_is_kept(self):
-        """While this lasts the nodes are still shown, and their age grows."""
+        """While this lasts the nodes are still shown, and their time stands still."""
         before = [(one.api("clusters/lab/")["synced_at"], one.rows("clusters/lab/nodes/")) for one in self.both]
         yield
         assert before == [(one.api("clusters/lab/")["synced_at"], one.rows("clusters/lab/nodes/")) for one in self.both]
@@ -106,6 +111,13 @@ def writer_of(ringside):
         return next((worker for worker in ringside.workers if str(worker.process.pid) == pid), None)
 
     return wait_for(holding)
+
+
+def wait_for_commits(world):
+    """Until each writer has been at the database again."""
+    term = "SELECT lease_until FROM dashboard_cluster WHERE name = 'lab'"
+    for ringside, was in [(one, one.sql(term)) for one in world.both]:
+        wait_for(lambda ringside=ringside, was=was: ringside.sql(term) != was)
 
 
 LAPSE = "UPDATE dashboard_cluster SET lease_until = created_at WHERE name = 'lab'"  # as if its term had passed
@@ -177,7 +189,7 @@ def test_the_api_server_restarts(world):
     with world.cluster.api.stopped():
         world.all_say("cannot be reached")
         with world.last_state_is_kept():
-            world.all_say("cannot be reached")
+            wait_for_commits(world)
     world.change()
     world.settled()
 
@@ -186,7 +198,7 @@ def test_the_api_server_hangs(world):
     with world.cluster.api.paused():
         world.all_say("does not answer")
         with world.last_state_is_kept():
-            world.all_say("does not answer")
+            wait_for_commits(world)
     world.change()
     world.settled()
 
@@ -333,8 +345,8 @@ def test_a_dead_cluster_does_not_hold_up_another(world, tmp_path):
     with Relay(world.cluster) as relay:
         kubeconfig = world.cluster.kubeconfig(tmp_path / "config", server=relay.url)
         with relay.holding(b"limit=500"):  # which `connect` does not ask for
-            for ringside in world.both:
-                ringside.run("connect", "dead", "--kubeconfig", kubeconfig)
+            with ThreadPoolExecutor() as pool:
+                list(pool.map(lambda one: one.run("connect", "dead", "--kubeconfig", kubeconfig), world.both))
             wait_for(lambda: relay.held)
             relay.hold_instead(b"GET")
             relay.cut()
@@ -344,6 +356,7 @@ def test_a_dead_cluster_does_not_hold_up_another(world, tmp_path):
             world.settled()
             for ringside in world.both:
                 assert ringside.api("clusters/dead/")["synced_at"] is None
+                ringside.sql("UPDATE dashboard_cluster SET source = 'dump', lease_holder = '' WHERE name = 'dead'")
 
 
 def test_a_kind_that_is_not_needed_is_forbidden(world):
