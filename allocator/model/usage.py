@@ -54,13 +54,19 @@ IDLE = HamiLoad()
 
 def charge(loads: tuple[HamiLoad, ...], devices: tuple[HamiDevice, ...], pods: Iterable[Pod]) -> tuple[HamiLoad, ...]:
     """Add pods to HAMi's ledger, which has one load for each device."""
-    places = _places(devices)
-    charged = list(loads)
     for pod in pods:
         # HAMi stops updating a pod's entry once it is terminating, so such a pod keeps its init containers' share.
-        for chip, load in _pod_loads(pod.claims, pod.initialised and not pod.terminating):
-            if (place := places.get(chip)) is not None:
-                charged[place] = _add(charged[place], load)
+        loads = charge_claims(loads, devices, pod.claims, pod.initialised and not pod.terminating)
+    return loads
+
+
+def charge_claims(
+    loads: tuple[HamiLoad, ...], devices: tuple[HamiDevice, ...], claims: tuple[Claim, ...], initialised: bool = False
+) -> tuple[HamiLoad, ...]:
+    places, charged = _places(devices), list(loads)
+    for chip, load in _pod_loads(claims, initialised):
+        if (place := places.get(chip)) is not None:
+            charged[place] = _add(charged[place], load)
     return tuple(charged)
 
 

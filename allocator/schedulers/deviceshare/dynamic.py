@@ -20,7 +20,7 @@ from allocator.model.resources import NPU_CORE
 from allocator.model.settings import DeviceShareSettings, VolcanoSettings
 from allocator.model.words import gettext_noop as _
 from allocator.schedulers.deviceshare.base import DeviceShare
-from allocator.schedulers.mindcluster.vchips import DOWNGRADES, VChip, room_for, template_for, tightest, vchips
+from allocator.schedulers.mindcluster.vchips import DOWNGRADES, VChip, template_for, tightest, vchips
 
 FAMILY_LABEL = "ascend-310P"
 POINTS = 8
@@ -167,8 +167,12 @@ class DynamicSlices(DeviceShare):
             return None
         if fit.asked is None:
             return 1
-        pods = room_for(node.hardware.model, fit.chips, fit.asked.cores, fit.asked)
-        return pods if fit.asked.name not in DOWNGRADES and pods >= node.idle(NPU_CORE) // fit.asked.cores else None
+        size, model = fit.asked, node.hardware.model
+        fitting = (chip for chip in fit.chips if tightest(model, [chip], size))
+        pods = sum(min(chip.free_cores // size.cores, chip.free_cpus // size.cpus) for chip in fitting)
+        # Once full it drops out, if its idle cores are used up or a downgraded pod would be of another template.
+        drops_out = size.name in DOWNGRADES or pods >= node.idle(NPU_CORE) // size.cores
+        return pods if drops_out and fit.given is size else None
 
     def shortage(self, role: Role, nodes: Sequence[Node], reason: Reason) -> Reason | None:
         mixing = (OTHER_TEMPLATE.name, NOT_EMPTY.name)

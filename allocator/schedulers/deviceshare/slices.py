@@ -3,21 +3,22 @@
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from allocator.kube.board import Board
-from allocator.kube.policy import NO_PREFERENCE, Grant, Offer
+from allocator.kube.policy import NO_PREFERENCE, UNLIMITED, Grant, Offer
 from allocator.model.cluster import Cluster
 from allocator.model.job import Job, Member, Role
 from allocator.model.node import Node
 from allocator.model.plan import Placement
+from allocator.model.pod import Claim
 from allocator.model.reason import Cause, Code, Reason
 from allocator.model.reports import HamiDevice, HamiLoad
 from allocator.model.settings import DeviceShareSettings, HamiModel, VolcanoSettings
 from allocator.model.words import gettext_noop as _
 from allocator.schedulers.deviceshare import quirks
 from allocator.schedulers.deviceshare.base import DeviceShare
-from allocator.schedulers.deviceshare.ledger import loads_of
+from allocator.schedulers.deviceshare.ledger import charged, loads_of
 from allocator.schedulers.hami.admission import SEVERAL_SLICES, SOFT_MODE, Ask
 from allocator.schedulers.hami.chips import (
     Misfit,
@@ -29,6 +30,7 @@ from allocator.schedulers.hami.chips import (
     too_few,
 )
 from allocator.schedulers.hami.explain import what_is_short, why_these
+from allocator.schedulers.hami.filling import Filling, Loads, states
 from allocator.schedulers.hami.fitting import BINPACK, NO_SOFT_SPLITS, SMALL_NODE, SPREAD, Pick
 from allocator.schedulers.hami.quirks import chip_quirks
 from allocator.schedulers.hami.scores import TOPOLOGY, WEIGHT
@@ -67,6 +69,10 @@ def read_asks(role: Role, models: Sequence[HamiModel]) -> tuple[Ask, ...]:
     return tuple(asks)
 
 
+def _claims(picks: Sequence[Pick]) -> tuple[Claim, ...]:
+    return tuple(pick.ask.claim(chip, pick.ask.cores) for pick in picks for chip in pick.chips)
+
+
 class HamiSlices(DeviceShare):
     def __init__(self, cluster: Cluster, job: Job, volcano: VolcanoSettings, config: DeviceShareSettings) -> None:
         super().__init__(cluster, job, volcano, config)
@@ -80,6 +86,8 @@ class HamiSlices(DeviceShare):
         self._tenants_to_spread = 1 if self.release and self.release < SPREADS_TO_IDLE_SINCE else 0
         self._contested: set[tuple[Ask, ...]] = set()
         self._scored: set[str] = set()
+        self._filling = Filling()
+        self._filled = lru_cache(maxsize=16384)(self._fill)
         self._fit = lru_cache(maxsize=16384)(self._fit_chips)
 
     def validate(self) -> Reason | None:
@@ -116,17 +124,17 @@ class HamiSlices(DeviceShare):
         found = self._on(node, asks, policy)
         if isinstance(found, Reason):
             return found
-        claims = tuple(pick.ask.claim(chip, pick.ask.cores) for pick in found[0] for chip in pick.chips)
+        claims = _claims(found[0])
         return Grant(claims, tuple(dict.fromkeys(reason for pick in found[0] for reason in why_these(pick, policy))))
 
     def room(self, node: Node, role: Role) -> int | None:
         asks = self._asks[role.spec, role.hints]
-        if len(asks) != 1 or node.hami is None:
-            return None
-        (ask,) = asks
-        chips = zip(node.hami.devices, loads_of(node), strict=True)
-        times = [times_it_fits(chip, load, ask, ask.cores) for chip, load in chips if chip.word == ask.model.word]
-        return pods_in(times, ask.count)
+        if not asks or node.hami is None:
+            return UNLIMITED
+        ask, chips, loads = asks[0], node.hami.devices, loads_of(node)
+        own = ((chip, load) for chip, load in zip(chips, loads, strict=True) if chip.word == ask.model.word)
+        counted = pods_in([times_it_fits(chip, load, ask, ask.cores) for chip, load in own], ask.count)
+        return counted if counted is not None and len(asks) == 1 else self._filled(chips, loads, asks)
 
     def shortage(self, role: Role, nodes: Sequence[Node], reason: Reason) -> Reason | None:
         asks = self._asks[role.spec, role.hints]
@@ -151,6 +159,18 @@ class HamiSlices(DeviceShare):
         yield from quirks.about_cluster(self.cluster, placements)
         if self._tenants_to_spread and self.policy == SPREAD:
             yield quirks.OLD_SPREAD()
+
+    def _fill(self, chips: tuple[HamiDevice, ...], loads: Loads, asks: tuple[Ask, ...]) -> int | None:
+        """The last node left no longer follows the policy. None if it matters at which pod that begins."""
+
+        def step(policy: str, loads: Loads) -> tuple[Claim, ...] | None:
+            found = self._fit(chips, loads, asks, policy)
+            return None if isinstance(found, Reason) else charged(_claims(found[0]))
+
+        alone = partial(self._filling.room, asks, chips, step=partial(step, ""))
+        path = list(states(chips, loads, partial(step, self.policy))) if self.weight and self.policy else [loads]
+        totals = {placed + alone(state) for placed, state in enumerate(path)}
+        return totals.pop() if len(totals) == 1 else None
 
     def _on(self, node: Node, asks: tuple[Ask, ...], policy: str) -> tuple[list[Pick], Offer] | Reason:
         if node.hami is None:

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from allocator.kube.filters import NOT_OFFERED
 from allocator.model.hints import Hints
+from allocator.model.pod import Claim
 from allocator.model.reason import Cause, Code, Reason
 from allocator.model.reports import HamiDevice, HamiLoad, HamiState
 from allocator.model.settings import HamiModel
@@ -25,6 +26,7 @@ from allocator.schedulers.hami.chips import (
     too_few,
     whole_modules,
 )
+from allocator.schedulers.hami.filling import Filling
 from allocator.schedulers.hami.gosort import go_sorted
 from allocator.schedulers.hami.scores import Measures, chip_score, topology_bonus
 
@@ -92,6 +94,7 @@ class Fitter:
         self.asks, self.order, self.weights = asks, order, weights
         self.soft_by_default, self.heeds_health = soft, health
         self.wanted, self.unwanted = _id_lists(hints.use_chips), _id_lists(hints.avoid_chips)
+        self._filling = Filling()
         self._tests = {ask: self._test_for(ask) for ask in asks}
 
     def bonus(self, state: HamiState, loads: tuple[HamiLoad, ...]) -> float | Reason:
@@ -124,8 +127,19 @@ class Fitter:
                 )
         return picks
 
-    def room(self, state: HamiState, loads: tuple[HamiLoad, ...]) -> int | None:
-        """How many such pods fit in turn, where that does not depend on which chips each one gets."""
+    def room(self, state: HamiState, loads: tuple[HamiLoad, ...]) -> int:
+        """How many such pods fit in turn, on a node that takes the first."""
+
+        def step(loads: tuple[HamiLoad, ...]) -> tuple[Claim, ...] | None:
+            picks = self.fit(state, loads)
+            return None if isinstance(picks, Reason) else claims_of(picks)
+
+        if (counted := self._count(state, loads)) is not None:
+            return counted
+        return self._filling.room(state.uuids if self.wanted or self.unwanted else (), state.devices, loads, step)
+
+    def _count(self, state: HamiState, loads: tuple[HamiLoad, ...]) -> int | None:
+        """None where it matters which chips each pod gets."""
         ask, *others = self.asks
         if others or any(chip.word != ask.model.word for chip in state.devices if ask.count > 1):
             return None
@@ -167,6 +181,10 @@ class Fitter:
         if refusal is None and ask.soft and not state.allows_soft(self.soft_by_default):
             return NO_SOFT_SPLITS()
         return refusal
+
+
+def claims_of(picks: Sequence[Pick]) -> tuple[Claim, ...]:
+    return tuple(pick.ask.claim(chip, capped(pick.ask)) for pick in picks for chip in pick.chips)
 
 
 def capped(ask: Ask) -> int:

@@ -19,7 +19,7 @@ from allocator.model.words import gettext_noop as _
 from allocator.schedulers.hami import cautions
 from allocator.schedulers.hami.admission import admit, overflows
 from allocator.schedulers.hami.explain import what_is_short, why_these
-from allocator.schedulers.hami.fitting import BINPACK, SPREAD, ChipOrder, Fitter, capped, serves
+from allocator.schedulers.hami.fitting import BINPACK, SPREAD, ChipOrder, Fitter, claims_of, serves
 from allocator.schedulers.hami.quirks import chip_quirks
 from allocator.schedulers.hami.quota import Budget
 from allocator.schedulers.hami.scores import node_score, read_weights
@@ -150,7 +150,7 @@ class HamiPolicy(Policy):
         picks = fitter.fit(node.hami, node.loads)
         if isinstance(picks, Reason):
             return picks
-        claims = tuple(pick.ask.claim(chip, capped(pick.ask)) for pick in picks for chip in pick.chips)
+        claims = claims_of(picks)
         if self._budget.limits and (refusal := self._budget.refusal(self._budget.cost(node, claims))):
             return refusal
         why = [why_these(pick, fitter.order.prefers, pick.ask.paired) for pick in picks]

@@ -218,3 +218,10 @@ def test_other_templates_change_the_slots():
     assert allocator.capacity(cluster, slice_job(8000)) == 64
     with pytest.raises(allocator.InputError, match="huge takes 21 AI cores, but Ascend910B3 chips have 20"):
         with_templates(cluster, "Ascend910B3", [Template("huge", 8192, 21)])
+
+
+def test_counts_pods_of_several_containers_by_filling_each_node():
+    job = slice_job(32768)
+    (role,) = job.roles
+    job = replace(job, roles=(replace(role, spec=replace(role.spec, containers=role.spec.containers * 3)),))
+    assert allocator.capacity(busy(None, [0]), job) == 2 * (14 // 3)
