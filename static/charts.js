@@ -25,6 +25,7 @@ function template() {
       margin: { l: 8, r: 40, t: 8, b: 8 },
       legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom", traceorder: "normal" },
       hoverlabel: { bgcolor: surface, bordercolor: line, font: { color: ink }, namelength: -1 },
+      minreducedheight: 16, // or a low chart cuts off its axis
       bargap: 0.35,
       barcornerradius: 3,
       xaxis: axis,

@@ -13,14 +13,15 @@ const key = (node) => node.nodeName + (node.id ? `#${node.getAttribute("id")}` :
 function patch(old, fresh) {
   if (old.isEqualNode(fresh)) return;
   if (old.nodeType !== Node.ELEMENT_NODE) return void (old.nodeValue = fresh.nodeValue);
+  // A script fills these from their data attributes, and everything else about them is that script's.
+  const kept = old.hasAttribute("data-keep");
   for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
     const value = fresh.getAttribute(name);
-    if (name === "open" || value === old.getAttribute(name)) continue;
+    if (name === "open" || (kept && !name.startsWith("data-")) || value === old.getAttribute(name)) continue;
     if (value === null) old.removeAttribute(name);
     else old.setAttribute(name, value);
   }
-  // A script or htmx fills these, so the server's copy is empty.
-  if (!old.hasAttribute("data-keep")) patchChildren(old, fresh);
+  if (!kept) patchChildren(old, fresh);
 }
 
 function patchChildren(old, fresh) {

@@ -6,7 +6,7 @@ from django.urls import reverse
 from playwright.sync_api import expect
 
 from dashboard import charts
-from dashboard.demo.servers import ATLAS_800, ChipFault
+from dashboard.demo.servers import ATLAS_800, DUO, ChipFault
 from dashboard.drawing import patch
 from dashboard.sync.store import load
 from dashboard.templatetags.dashboard import chart
@@ -45,6 +45,18 @@ def test_a_fault_reaches_an_open_page_and_the_reader_keeps_their_place(world, pa
     expect(tile).to_be_focused()
     expect(page.get_by_label("Names")).to_have_value("half-typed")
     assert tile.bounding_box()["y"] == top
+
+
+def test_a_chart_that_is_updated_keeps_its_legend_inside(world, page):
+    page.goto(at("planner:capacity"))
+    drawn = page.locator("[data-live] .chart").first
+    expect(drawn.locator(".legendtext")).not_to_have_count(0)
+    expect(drawn).not_to_contain_text("Duo")
+    world.add(DUO, "duo-1")
+    load("site", world.objects())
+    expect(drawn).to_contain_text("Duo")
+    outer, legend = drawn.bounding_box(), drawn.locator("g.legend").bounding_box()
+    assert legend["y"] + legend["height"] <= outer["y"] + outer["height"]
 
 
 def test_a_page_says_when_its_node_is_gone_and_when_the_server_is(world, page, problems):
