@@ -84,7 +84,8 @@ def free_nodes(progress: Progress, cluster: int, offer: str, count: int) -> Json
     if chosen is None:
         raise InputError(_("The cluster no longer has this product."))
     way = remedies.free_nodes(state, chosen, count, progress)
-    ways = [advice.stored(way, [{"changes": way.changes}])] if way else []
+    # The nodes are drawn empty, without the job that stands in for them.
+    ways = [advice.stored(way, [{"changes": way.changes}]) | {"pods": []}] if way else []
     return {"wanted": count, "offer": chosen.title.as_dict(), "remedies": ways}
 
 

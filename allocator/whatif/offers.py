@@ -161,24 +161,28 @@ def offers(cluster: Cluster) -> list[Offer]:
             signs = tuple(map(node.labels.get, SIGNS))
             alike[node.hardware, tuple(node.allocatable.npus), node.mindcluster.soft_sharing, hami, signs].append(node)
 
-    found: dict[Offer, list[str]] = {}
+    found: dict[object, Offer] = {}
     for nodes in alike.values():
         for offer in _offers_of(nodes[0], cluster.settings):
-            # A node that lacks a chip is still the same product.
-            same = (known for known in found if _sameness(known) == _sameness(offer))
-            found.setdefault(next(same, offer), []).extend(node.name for node in nodes)
+            same = offer.product, offer.model, offer.scheduler, offer.resource, offer.policy, offer.selector
+            found[same] = _merged(found.get(same, offer), offer, nodes)
 
     keyed: dict[str, Offer] = {}
-    for offer, names in sorted(found.items(), key=lambda item: -len(item[1])):
-        words = f"{offer.product} {offer.model} {offer.scheduler} {offer.sharing}".lower().replace(",", "").split()
-        key = "-".join(word for word in words if word != "/")
+    for offer in sorted(found.values(), key=lambda offer: -len(offer.nodes)):
+        static = offer.slices[0].key if offer.sharing is Sharing.STATIC else ""
+        words = f"{offer.product} {offer.model} {offer.scheduler} {offer.sharing} {static}".lower().replace(",", "")
+        key = "-".join(word for word in words.split() if word != "/")
         key += f"-{len(keyed)}" if key in keyed else ""
-        keyed[key] = replace(offer, key=key, nodes=tuple(sorted(names)), selector=_needed(offer, list(found)))
+        keyed[key] = replace(offer, key=key, selector=_needed(offer, list(found.values())))
     return list(keyed.values())
 
 
-def _sameness(offer: Offer) -> tuple[object, ...]:
-    return offer.product, offer.model, offer.scheduler, offer.resource, offer.policy, offer.slices, offer.selector
+def _merged(known: Offer, offer: Offer, nodes: list[Node]) -> Offer:
+    """A node that lacks a chip, or cuts its chips in fewer ways, is still the same product."""
+    sizes = {size.key: size for size in (*offer.slices, *known.slices)}
+    names = sorted((*known.nodes, *(node.name for node in nodes)))
+    fullest = max(known, offer, key=lambda one: one.chips_per_node)
+    return replace(fullest, slices=tuple(sizes.values()), nodes=tuple(names))
 
 
 def _needed(offer: Offer, others: list[Offer]) -> Pairs:

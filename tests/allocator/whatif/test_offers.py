@@ -1,0 +1,40 @@
+import pytest
+
+import allocator
+from allocator.model.plan import Verdict
+from allocator.whatif.inventory import job_for
+from allocator.whatif.offers import offers
+from dashboard.demo.servers import HAMI_SOFT, under_hami
+from dashboard.demo.simulation import Simulation
+from dashboard.demo.world import World
+from tests.conformance.recorded import FAMILIES, cases
+
+
+def test_each_size_lands_on_its_own_product_as_what_it_says():
+    cluster = Simulation(1_800_000_000).cluster()
+    for offer in offers(cluster):
+        for size in offer.sizes:
+            plan = allocator.plan(cluster, job_for(offer, size))
+            [pod] = plan.as_dict()["pods"]
+            assert (plan.scheduler, pod["node"] in offer.nodes) == (offer.scheduler, True)
+            assert (pod["template"], pod["core_percent"]) == (size.template, size.percent)
+            assert len(pod["chips"]) == (size.chips or 1)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_every_recorded_kind_of_cluster_offers_something_that_its_scheduler_accepts(family):
+    for case in cases(family, every=50):
+        cluster = allocator.read_cluster(case["cluster"])
+        assert (found := offers(cluster))
+        for offer in found:
+            verdicts = (allocator.plan(cluster, job_for(offer, size)).verdict for size in offer.sizes)
+            assert any(verdict in (Verdict.PLACED, Verdict.UNSCHEDULABLE) for verdict in verdicts), offer.key
+
+
+def test_nodes_that_differ_only_in_soft_sharing_are_one_offer():
+    world = World()
+    world.add(under_hami("Ascend910B4"), "a")
+    world.add(HAMI_SOFT, "b")
+    [offer] = offers(allocator.read_cluster(world.objects()))
+    assert offer.nodes == ("a", "b")
+    assert [size.key for size in offer.slices] == ["vir05_1c_8g", "vir10_3c_16g", "25pc", "50pc"]
