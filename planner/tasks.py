@@ -85,7 +85,7 @@ def free_nodes(progress: Progress, cluster: int, offer: str, count: int) -> Json
         raise InputError(_("The cluster no longer has this product."))
     way = remedies.free_nodes(state, chosen, count, progress)
     # The nodes are drawn empty, without the job that stands in for them.
-    ways = [advice.stored(way, [{"changes": way.changes}]) | {"pods": []}] if way else []
+    ways: list[Json] = [advice.stored(way, [{"changes": way.changes}]) | {"pods": []}] if way else []
     return {"wanted": count, "offer": chosen.title.as_dict(), "remedies": ways}
 
 

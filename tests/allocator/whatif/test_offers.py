@@ -25,7 +25,8 @@ def test_each_size_lands_on_its_own_product_as_what_it_says():
 def test_every_recorded_kind_of_cluster_offers_something_that_its_scheduler_accepts(family):
     for case in cases(family, every=50):
         cluster = allocator.read_cluster(case["cluster"])
-        assert (found := offers(cluster))
+        found = offers(cluster)
+        assert found
         for offer in found:
             verdicts = (allocator.plan(cluster, job_for(offer, size)).verdict for size in offer.sizes)
             assert any(verdict in (Verdict.PLACED, Verdict.UNSCHEDULABLE) for verdict in verdicts), offer.key
