@@ -14,6 +14,7 @@ from allocator.model.view import Chip, ChipState, NodeView
 from dashboard.drawing.slices import is_slice, spans
 from dashboard.drawing.svg import box, element, line, picture, text
 from dashboard.drawing.words import describe_chip, group_name
+from dashboard.terms import TERMS
 
 Point = tuple[float, float]
 
@@ -111,9 +112,10 @@ def _caption(view: NodeView, chips: list[Chip], planned: set[int], centre: Point
     else:
         room = (_("%(count)s left") if planned else _("%(count)s free")) % {"count": free}
     name = group_name(view.wiring, chips[0].group)
+    title = f"HCCS {name}" if view.wiring is Wiring.RING else name
     return [
         box(x - 29, y - 21, 58, 42, "clearing", 12),
-        text(x, y - 9, f"HCCS {name}" if view.wiring is Wiring.RING else name, "title"),
+        element("g", text(x, y - 9, title, "title"), data_tip=str(TERMS[view.wiring][1])),
         text(x, y + 10, room, "note"),
     ]
 

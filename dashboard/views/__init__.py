@@ -1,1 +1,1 @@
-"""The pages that show a cluster as it is, a module to a subject. They read rows, and never the allocator."""
+"""The pages that show a cluster as it is, a module to a subject. They read stored rows, and plan nothing."""
