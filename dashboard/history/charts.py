@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 from datetime import datetime
+from typing import Any
 
-from django.db.models import Avg, F, Max, Min
+from django.db.models import Avg, F, Max, Min, QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
@@ -42,7 +43,8 @@ def totals_over_time(row: Cluster, since: float, until: float, gaps: Sequence[Sp
 
     def figure(unit: str, *lines: tuple[str, str, str]) -> Json:
         series = [
-            Series(name, [one and round(one[key], 1) for _at, one in points], paint) for key, name, paint in lines
+            Series(name, [round(one[key], 1) if one else None for _at, one in points], paint)
+            for key, name, paint in lines
         ]
         found = charts.lines(times, series, unit=unit)
         for trace in found["data"] if len(points) <= FEW_POINTS else ():
@@ -76,7 +78,9 @@ def _points(row: Cluster, since: float, until: float, gaps: Sequence[Span]) -> l
     """None breaks the line, from the start of a gap to the first sample after it."""
     step, names = max(SAMPLE_SECONDS // 5, int(until - since) // MOST_POINTS), (*CHIP_TOTALS, "waiting")
     sums = {f"{name}_": (Max if name in PEAKS else Avg)(name) for name in names}
-    samples = row.samples.filter(at__gte=since).values(bucket=F("at") / step).annotate(first=Min("at"), **sums)
+    samples: QuerySet[Any, Any] = (
+        row.samples.filter(at__gte=since).values(bucket=F("at") / step).annotate(first=Min("at"), **sums)
+    )
     known: list[tuple[float, Json | None]] = [
         (one["first"], {name: float(one[f"{name}_"]) for name in names}) for one in samples.order_by("bucket")
     ]

@@ -7,6 +7,7 @@ from datetime import datetime
 from io import StringIO
 from itertools import chain, islice
 
+from django.db.models import QuerySet
 from django.http import StreamingHttpResponse
 from django.utils import timezone, translation
 from django.utils.http import content_disposition_header
@@ -14,7 +15,7 @@ from django.utils.translation import gettext as _
 
 from dashboard.history import words
 from dashboard.history.fates import fates_of
-from dashboard.history.models import Episodes, Kind
+from dashboard.history.models import Episode, Kind
 from dashboard.models import Cluster
 
 Cell = str | float | datetime | None
@@ -58,7 +59,7 @@ def episode_header() -> list[str]:
     ]
 
 
-def episode_rows(row: Cluster, episodes: Episodes) -> Iterator[list[Cell]]:
+def episode_rows(row: Cluster, episodes: QuerySet[Episode]) -> Iterator[list[Cell]]:
     known_until, remaining = (row.synced_at or timezone.now()).timestamp(), episodes.iterator()
     while some := list(islice(remaining, ROWS_AT_ONCE)):
         fates = fates_of(row, some)

@@ -13,7 +13,8 @@ from dashboard.models import Cluster
 NEVER_RAN = Code(
     "history-never-ran",
     _(
-        "{jobs:# job|# jobs} waited and never ran, so {jobs:its length is|their lengths are} unknown. The replay has none."
+        "{jobs:# job|# jobs} waited and never ran, so {jobs:its length is|their lengths are} unknown. "
+        "The replay has none."
     ),
 )
 GAPS = Code("history-gaps", _("The history has {gaps:# gap|# gaps}. Jobs that ran wholly inside one are missing."))

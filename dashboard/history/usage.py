@@ -1,5 +1,8 @@
 """Chip-hours and waiting, by namespace or queue."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from django.db.models import Count, F, Max, Sum, Value
 from django.db.models.functions import Greatest, Least
 from msgspec import Struct
@@ -26,16 +29,16 @@ def shares(row: Cluster, since: float, until: float) -> dict[str, list[Share]]:
     """By `namespace` and by `queue`, the largest first. Holdings count within the period, and waits in full."""
     episodes = row.episodes.during(since, until).values("namespace", "queue")
     end = Least("ended", Value(until))
-    held = episodes.filter(kind=Kind.HOLD).annotate(seconds=Sum((end - Greatest("began", Value(since))) * F("weight")))
+    held = episodes.filter(kind=Kind.HOLD).annotate(held=Sum((end - Greatest("began", Value(since))) * F("weight")))
     length = end - F("began")
     waits = episodes.filter(kind=Kind.WAIT).annotate(waits=Count("*"), waited=Sum(length), longest=Max(length))
-    sums = [*held, *waits]
+    sums: list[Mapping[str, Any]] = [*held, *waits]
     found = {}
     for field in ("namespace", "queue"):
         by_name: dict[str, Share] = {}
         for part in sums:
             share = by_name.setdefault(part[field], Share(part[field]))
-            share.chip_hours += part.get("seconds", 0) / HOUR
+            share.chip_hours += part.get("held", 0) / HOUR
             share.waits += part.get("waits", 0)
             share.waited += part.get("waited", 0)
             share.longest = max(share.longest, part.get("longest", 0))

@@ -134,8 +134,7 @@ def compare(request: HttpRequest, cluster: Cluster) -> HttpResponseBase:
         for key, (_title, some) in sections.items()
         if only in ("", key)
     }
-    then, later = (cluster.samples.filter(at__lte=at).values().last() for at in (since, until))
-    later = charts.present_totals(cluster) | {"at": last} if until >= last else later
+    then, later = _totals_at(cluster, since), _totals_at(cluster, until)
     context |= {
         "since": moment(since),
         "until": moment(until),
@@ -225,6 +224,13 @@ def _rows(row: Cluster, episodes: Iterable[Episode]) -> list[Json]:
         {"episode": one, "what": words.what(one), "seconds": one.seconds(until), "fates": fates.get(one.pk, ())}
         for one in listed
     ]
+
+
+def _totals_at(row: Cluster, at: float) -> Json:
+    """Those of the last sample before then, with its time; none if there is no such sample."""
+    if at >= _known_until(row):
+        return charts.present_totals(row) | {"at": at}
+    return dict(row.samples.filter(at__lte=at).values().last() or {})
 
 
 def _side_by_side(then: Json, later: Json) -> Json:

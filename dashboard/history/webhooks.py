@@ -2,12 +2,11 @@
 
 from collections.abc import Iterable, Sequence
 from datetime import timedelta
-from urllib.parse import urljoin
 
 import requests
 from django.conf import settings
 from django.db.models import F, Q, QuerySet
-from django.urls import reverse
+from django.urls import get_script_prefix, reverse
 from django.utils import timezone, translation
 from django.utils.translation import gettext as _
 
@@ -86,7 +85,9 @@ def _webhooks(row: Cluster) -> QuerySet[Webhook]:
 
 
 def _news(row: Cluster, event: str, text: str, page: str) -> Json:
-    address = urljoin(settings.PUBLIC_URL, reverse(page, args=[row.name])) if settings.PUBLIC_URL else None
+    # The public address has the path prefix, which `reverse` adds in some threads only.
+    path = reverse(page, args=[row.name]).removeprefix(get_script_prefix())
+    address = f"{settings.PUBLIC_URL.rstrip('/')}/{path}" if settings.PUBLIC_URL else None
     return {"event": event, "cluster": row.name, "text": f"[{row.name}] {text}", "url": address}
 
 

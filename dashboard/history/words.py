@@ -31,7 +31,7 @@ def what(episode: Episode) -> str:
         case Kind.CORDON:
             return _("Cordoned")
         case Kind.NODE:
-            return _("In the cluster, as %s") % detail["product"]
+            return _("In the cluster, as %s") % str(detail["product"])
         case Kind.SETTING:
             return f"{episode.name}: {detail['value']}"
         case _:

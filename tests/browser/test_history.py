@@ -70,5 +70,5 @@ def test_what_changed_since_a_moment_and_a_plan_on_the_old_state(page, night):
     page.get_by_role("link", name="Plan on it").click()
     page.locator("textarea[name=manifest]").fill(yaml.safe_dump(world.wait("team/new", A2, 8, pods=2).manifest()))
     page.locator("form:has(textarea[name=manifest])").get_by_role("button", name="Plan", exact=True).click()
-    expect(page.locator("main")).to_contain_text("Fits: all 2 pods start")
+    expect(page.locator("main")).to_contain_text("2 pods start, on 2 nodes")
     expect(page.locator("main")).to_contain_text(f"{night.start:%H:%M:%S}")

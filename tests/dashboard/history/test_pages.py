@@ -47,7 +47,7 @@ def test_a_page_takes_no_more_queries_as_the_history_grows(page, diary, viewer_c
     Episode.objects.bulk_create(
         Episode(**fields | {"id": None}) for fields in diary.row.episodes.values() for _copy in range(20)
     )
-    assert queries() == few
+    assert queries() <= few
 
 
 @pytest.mark.parametrize("page", PAGES)

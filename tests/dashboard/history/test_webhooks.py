@@ -44,7 +44,8 @@ def retry():
     deliver()
 
 
-def test_each_new_fault_is_sent_once_for_each_episode(diary, receiver):
+def test_each_new_fault_is_sent_once_for_each_episode(diary, receiver, settings):
+    settings.PUBLIC_URL = "https://ops.example.com/ringside"
     Webhook.objects.create(url=receiver.url)
     fail(diary, 0)  # which the first listing finds
     fail(diary, 3)
@@ -58,6 +59,7 @@ def test_each_new_fault_is_sent_once_for_each_episode(diary, receiver):
     assert [news["fault"]["chip"] for news in receiver.heard] == [3, 3]
     assert receiver.heard[0]["text"].startswith("[prod] n1 chip 3: ")
     documented = json.loads(examples("history.md", "Webhooks", "json")[0])
+    assert receiver.heard[0]["url"] == documented["url"]
     assert receiver.heard[0].keys() == documented.keys()
     assert receiver.heard[0]["fault"].keys() >= documented["fault"].keys()
 

@@ -70,7 +70,7 @@ class Layout(Fabric):
         # The ranks to be placed, in the manifest's order; the pods that run on; and where every rank has been.
         self.ranks = [ranks[pod.key] for pod in job.previous if pod.spec.npus] or list(range(job.npu_pods))
         self.staying = {rank: pods[rank] for rank in sorted(set(ranks.values()).difference(self.ranks))}
-        self.homes = {rank: cluster.nodes[pod.node] for rank, pod in enumerate(pods) if pod.node in cluster.nodes}
+        self.homes = {rank: cluster.nodes[pod.node] for rank, pod in enumerate(pods) if pod.node}
 
     @abstractmethod
     def seat(self, eligible: Sequence[Node], cluster: Cluster) -> Seats | Reason:

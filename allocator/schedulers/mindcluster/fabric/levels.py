@@ -162,7 +162,7 @@ class Levels(Layout):
             spare = (leaf for leaf in root.leaves() if len(leaf.nodes) - taken[titles[leaf]] >= leaf.size)
             if others := tuple(titles[leaf] for leaf in spare):
                 self.notes.append(ANY_RESERVE(others=others))
-        why = {}
+        why: dict[str, tuple[Reason, ...]] = {}
         for leaf in root.leaves():
             title, free = titles[leaf], len(leaf.nodes)
             if taken[title]:

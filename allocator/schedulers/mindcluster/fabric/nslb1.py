@@ -94,8 +94,8 @@ class Nslb1(SwitchAffinity):
                 Row(tor.servers[:count], FULL(needed=len(counts), servers=width, domain=tor.title))
                 for tor, count in zip(usable, counts, strict=False)
             ]
-        if found := self._logical(usable, counts):
-            return found
+        if logical := self._logical(usable, counts):
+            return logical
         free = sum(tor.free for tor in usable)
         spanned = sum(tor.free for tor in tors) - free
         if free < size:
