@@ -8,7 +8,7 @@ from allocator.engine import Engine
 from allocator.kube.attempt import Placer
 from allocator.model.cluster import Cluster
 from allocator.model.errors import InputError
-from allocator.model.fabric import Domain, DomainKind, domains_of, switch_of
+from allocator.model.fabric import Domain, DomainKind, domains_of, mindcluster_settings, switch_of
 from allocator.model.node import Node
 from allocator.model.reason import Code, Json, Reason
 from allocator.model.words import gettext_noop as _
@@ -145,12 +145,13 @@ def _restart(cluster: Cluster, key: str, changes: list[Json]) -> Restart | None:
 
 def _failures(cluster: Cluster, workload: Workload, nodes: list[Node]) -> Iterator[tuple[Json, tuple[str, ...]]]:
     """Nodes are alike if they sit in the same domains and their loss removes as much, so one is tried for all."""
-    waves = waves_of(cluster, workload)
+    waves, switches = waves_of(cluster, workload), cluster.settings.switches
+    nslb_1 = switches and not switches.single_layer and mindcluster_settings(cluster.settings).nslb_version != "2.0"
 
     def kind(node: Node) -> Hashable:
         pods = [pod for pod in node.live_pods if pod.spec.npus]
-        # Other jobs' pods compete for the spares, and switch affinity minds each server's position.
-        if workload.hints.tor_affinity or any(pod.job != workload.key for pod in pods):
+        # Other jobs' pods compete for the spares, and nslb 1.0 minds each server's position.
+        if (nslb_1 and workload.hints.tor_affinity) or any(pod.job != workload.key for pod in pods):
             return node.name
         removed = tuple(map(len, waves({pod.key for pod in pods})))
         return domains_of(node, cluster.settings), tuple(pod.spec for pod in pods), removed
