@@ -1,5 +1,6 @@
 """An episode in words, for pages, exports, the API and webhooks."""
 
+from django.utils.text import capfirst
 from django.utils.translation import gettext as _
 
 from allocator.model.faults import meaning
@@ -25,7 +26,7 @@ def what(episode: Episode) -> str:
             whole = episode.weight >= len(detail["chips"])
             return (_("Holds chips %s") if whole else _("Holds a slice of chip %s")) % id_runs(detail["chips"])
         case Kind.WAIT if episode.is_open:
-            return _("Waits")
+            return capfirst(_("waiting"))
         case Kind.WAIT:
             return _("Waited, then started") if detail["started"] else _("Waited, and never started")
         case Kind.CORDON:
