@@ -19,7 +19,8 @@ class Filling:
 
     def room(self, rules: Hashable, chips: tuple[HamiDevice, ...], loads: Loads, step: Step) -> int:
         """`rules` stands for all else that `step` depends on."""
-        path, left = [], -1
+        path: list[Hashable] = []
+        left = -1
         for state in states(chips, loads, step):
             key = rules, chips, state
             if key in self._room:
