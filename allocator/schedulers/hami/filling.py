@@ -30,8 +30,8 @@ class Filling:
                 left = UNLIMITED
                 break
             path.append(key)
-        for key in reversed(path):
-            left = self._room[key] = left + 1
+        for earlier in reversed(path):
+            left = self._room[earlier] = left + 1
         return left
 
 
