@@ -12,6 +12,7 @@ from allocator.model.pod import Ledger, Pod
 from allocator.model.reason import Code
 from allocator.model.resources import NPU_CORE, NPU_PREFIX, WHOLE_CHIPS
 from allocator.model.words import gettext_noop as _
+from allocator.schedulers.hami.admission import PAIRED_MODEL
 from allocator.schedulers.routing import VOLCANO
 
 RESTART = _("Restart the pod. If this comes back, read the log of the device plugin on {node}.")
@@ -95,7 +96,10 @@ def check_allocations(node: Node, cluster: Cluster) -> Iterator[Finding]:
 def _asked(pod: Pod, node: Node, hardware: Hardware) -> int:
     """How many chips its annotations should name. Static vNPUs and other makers' plugins leave no such record."""
     if node.hami and (resource := NPU_PREFIX + node.hami.devices[0].word) in pod.spec.npus:
-        return sum(container.requests[resource] for container in pod.spec.containers if not container.init)
+        counts = [container.requests[resource] for container in pod.spec.containers if not container.init]
+        # HAMi's webhook turns one 910C into two, and a pod that a plan has placed still reads as it was written.
+        doubled = resource.endswith(PAIRED_MODEL) and sum(not claim.init for claim in pod.claims) > sum(counts)
+        return sum(counts) + doubled * counts.count(1)
     if cores := pod.spec.npus[NPU_CORE]:
         return cores // hardware.model.cores if hardware.model.cores else 0
     return sum(pod.spec.npus[resource] for resource in WHOLE_CHIPS)

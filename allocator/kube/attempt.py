@@ -46,6 +46,11 @@ class Attempt(Struct):
     def attempted(self) -> int:
         return len(self.seated)
 
+    @property
+    def seats_npus(self) -> bool:
+        """A launcher that found a place is no start."""
+        return any(member.role.spec.npus for member in self.seated)
+
 
 class Placer:
     """Places copies of one job on a board, and remembers the nodes' answers from one copy to the next."""

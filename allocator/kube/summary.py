@@ -1,5 +1,6 @@
 """An attempt in one sentence."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping
 from difflib import get_close_matches
@@ -47,6 +48,7 @@ NEAR_MISSES = Code("near-misses", _("{node} and {others:# more node|# more nodes
 
 # The nodes that got furthest say most about what is missing.
 CLOSENESS = (Cause.BUSY, Cause.BROKEN, Cause.CLOSED, Cause.QUOTA, Cause.NONE, Cause.MISMATCH)
+FAMILY = re.compile(r"310|910|950")
 
 
 def explain_blocker(cluster: Cluster, attempt: Attempt) -> tuple[Reason | None, bool]:
@@ -96,10 +98,12 @@ def _not_offered(cluster: Cluster, resources: list[str]) -> Reason:
 
 
 def meant_resource(cluster: Cluster, resource: str) -> str | None:
-    """What the cluster offers under nearly this name. A vNPU's name is no misspelling of its chip's."""
+    """What the cluster offers under nearly this name. A vNPU's name is no misspelling of its chip's, nor 910 of 310."""
     offered = {name for node in cluster.nodes.values() for name in node.capacity.npus}
     if resource in offered:
         return None
+    if family := FAMILY.search(resource):
+        offered = {name for name in offered if family[0] in name or not FAMILY.search(name)}
     tails = {name.partition("/")[2].lower(): name for name in sorted(offered) if not resource.startswith(f"{name}-")}
     guesses = get_close_matches(resource.partition("/")[2].lower(), tails, n=1, cutoff=0.8)
     return tails[guesses[0]] if guesses else None
@@ -113,7 +117,7 @@ def summarise(job: Job, attempt: Attempt, why: Reason | None, beforehand: bool) 
         return UNKNOWN(why=why)
     if attempt.verdict is Verdict.UNSCHEDULABLE:
         gang = attempt.policy.gang
-        if attempt.blocked and 0 < attempt.attempted < gang:
+        if attempt.blocked and attempt.seats_npus and attempt.attempted < gang:
             return (NO_GANG if beforehand else NO_ROOM_LEFT)(why=why, placed=attempt.attempted, gang=gang)
         return NO_FIT(why=why)
     if len(placements) < job.size:
@@ -126,6 +130,6 @@ def summarise(job: Job, attempt: Attempt, why: Reason | None, beforehand: bool) 
     if not chips:
         return FITS_NODE(node=pod.node)
     part = next((claim for claim in pod.claims if not claim.whole), None)
-    if part and part.template:
+    if part and part.template and len(chips) == 1:
         return FITS_SLICE(node=pod.node, template=part.template, chips=chips)
     return (FITS_SHARE if part else FITS_CHIPS)(node=pod.node, count=len(chips), chips=chips)

@@ -125,6 +125,8 @@ class Plan(Struct, frozen=True, dict=True, kw_only=True):
             return {"feasible": True, "score": answer.total, "score_parts": dict(answer.parts), "reasons": []}
 
         later = self.refusals if self.attempted else {}
+        # A job that is never tried on a node has one reason for all of them.
+        nodes = self.nodes or dict.fromkeys(self.before.nodes, self.blocker or self.summary)
         return {
             "job": self.job.as_dict(),
             "scheduler": self.scheduler,
@@ -137,7 +139,7 @@ class Plan(Struct, frozen=True, dict=True, kw_only=True):
             "summary_reason": word(self.summary),
             "blocker": word(self.blocker) if self.blocker else None,
             "pods": [placement.as_dict(word) for placement in self.placements],
-            "nodes": [{"name": name, **entry(answer)} for name, answer in self.nodes.items()],
+            "nodes": [{"name": name, **entry(answer)} for name, answer in nodes.items()],
             "refusals": [{"name": name, "reasons": [word(reason)]} for name, reason in later.items()],
             "funnel": self.funnel(),
             "best": list(self.best),

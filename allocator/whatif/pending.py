@@ -18,6 +18,11 @@ FITS = Code(
     _("It fits now, yet it waits: the scheduler may not have come to it, or sees something Ringside does not."),
     _("fits, yet waits"),
 )
+GATED = Code(
+    "scheduling-gated",
+    _("It fits now, but no scheduler looks at its pods until their schedulingGates are removed."),
+    _("held by a gate"),
+)
 NO_PODS = Code(
     "podgroup-only",
     _("Its PodGroup has no pods yet, and no job object says what they will be."),
@@ -79,7 +84,10 @@ class Triage:
             return Diagnosis(blocker, NO_OUTLOOK(), None)
         result = plan(self._without_waiting(workload), job)
         if result.verdict in OUTLOOKS:
-            return Diagnosis(_sentence(result), OUTLOOKS[result.verdict](), result)
+            blocker = _sentence(result)
+            return Diagnosis(
+                blocker, NO_OUTLOOK() if blocker.code == GATED.name else OUTLOOKS[result.verdict](), result
+            )
         others = [pod for pod in result.before.pods() if pod.job != workload.key and (pod.spec.npus or pod.queue)]
         alone = Engine(result.before.without_pods(others)).place(job)
         outlook = WAITING_HELPS if alone.verdict is Verdict.PLACED else WAITING_IS_FUTILE
@@ -106,4 +114,6 @@ def why_pending(cluster: Cluster, workload: Workload) -> Diagnosis:
 
 
 def _sentence(result: Plan) -> Reason:
-    return FITS() if result.placed and not result.unplaced else result.summary
+    if not result.placed or result.unplaced:
+        return result.summary
+    return GATED() if any("schedulingGates" in role.spec.unmodelled for role in result.job.roles) else FITS()

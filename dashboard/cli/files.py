@@ -15,6 +15,7 @@ from allocator.model.reason import Json
 from allocator.model.words import gettext_noop as _
 from allocator.model.words import printable, say
 from allocator.readers.documents import DUMP, MANIFEST, MB, Limits, parse
+from allocator.readers.objects import key_of
 from allocator.readers.schema import within
 from dashboard.cli.progress import Progress, reporting
 
@@ -55,6 +56,9 @@ def read_dumps(paths: Sequence[str]) -> list[Json]:
             raise InputError(say(_("{file}: It is empty. Did kubectl report an error?"), file=title))
         with reporting(say(_("Reading {file}"), file=title), at_once=len(data) > SLOW_TO_PARSE) as progress:
             objects += parse(data, title, DUMP, progress)
+    if not any(map(key_of, objects)):
+        problem = say(_("The dump holds no nodes, pods or ConfigMaps. Check what kubectl said when it was made."))
+        raise InputError(f"{', '.join(map(title_of, paths))}: {problem}")
     return objects
 
 

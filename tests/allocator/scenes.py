@@ -1,6 +1,10 @@
 """Small clusters and jobs, written in a line or two."""
 
+from msgspec.structs import replace
+
 import allocator
+from allocator.model.job import Role
+from allocator.model.spec import PodSpec
 from dashboard.demo.runs import Run, request
 from dashboard.demo.servers import A2
 from dashboard.demo.world import World
@@ -27,6 +31,12 @@ def job_of(chips, pods=1, kind=A2, spec=None, **fields):
     body = manifest["spec"]
     (body["tasks"][0] if "tasks" in body else body)["template"]["spec"] |= spec or {}
     return allocator.read_jobs([manifest])[0]
+
+
+def with_launcher(job):
+    """The gang gains a first pod that asks for nothing."""
+    launcher = Role("launcher", 1, PodSpec(scheduler_name=job.roles[0].spec.scheduler_name), {})
+    return replace(job, roles=(launcher, *job.roles), gang_size=job.size + 1)
 
 
 def nodes_of(plan):

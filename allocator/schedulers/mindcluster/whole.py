@@ -161,13 +161,17 @@ class WholeChips(MindCluster):
     def shortage(self, role: Role, nodes: Sequence[Node], reason: Reason) -> Reason | None:
         if reason.cause is not Cause.BUSY or not role.spec.npus:
             return None
-        size, free, fitting = self.size_of(role), [], 0
+        size, free, rooms = self.size_of(role), [], []
         for node in nodes:
             stock, answer = stock_of(node, self.resource, self.settings), self.judge(node, role)
             if stock and (isinstance(answer, Offer) or answer.cause is Cause.BUSY):
                 free.append(stock.free.bit_count())
-                fitting += isinstance(answer, Offer)
-        return chip_shortage(free, fitting, size, self.job.gang_request[self.resource], self.rule.limit)
+            if isinstance(answer, Offer):
+                rooms.append(self.room(node, role) or 1)
+        needed = self.job.gang_request[self.resource]
+        if sum(rooms) * size >= needed:  # the gang starts, so the shortage is that of the pods beyond it
+            needed = sum(one.spec.requests[self.resource] * one.count for one in self.job.roles)
+        return chip_shortage(free, len(rooms), size, needed, self.rule.limit)
 
     def warnings(self, placements: Sequence[Placement]) -> Iterator[Reason]:
         yield from super().warnings(placements)

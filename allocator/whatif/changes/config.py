@@ -69,10 +69,11 @@ class SetTemplates(Change, frozen=True):
 
 class SetScheduler(Change, frozen=True):
     scheduler: str
-    settings: Annotated[dict[str, bool | int | float | str], Meta(min_length=1)]
+    settings: dict[str, bool | int | float | str]
 
     def check(self) -> None:
-        self._fields()
+        if not self._fields():
+            raise InputError(say(_("{field} is missing."), field="settings"))
 
     def describe(self) -> Reason:
         return SCHEDULER(scheduler=self.scheduler, settings=_listed(self.settings))

@@ -67,6 +67,8 @@ def _read(raw: object) -> Change:
         raise InputError(say(_("A change must be a mapping with a type, not {found}."), found=quoted(raw)))
     fields = dict(raw)
     name = fields.pop("type", None)
+    if name is None:
+        raise InputError(say(_("{field} is missing."), field="type"))
     if not isinstance(name, str) or name not in TYPES:
         raise InputError(
             say(_("type is {found}, and must be one of: {known}."), found=quoted(name), known=tuple(TYPES))

@@ -15,6 +15,7 @@ from allocator.model.reason import Code, Json, Reason
 from allocator.model.resources import CPU, MEMORY, quantity, total
 from allocator.model.words import gettext_noop as _
 from allocator.whatif.changes import apply
+from allocator.whatif.changes.growth import MOST_NODES
 from allocator.whatif.remedies.remedy import Remedy, Step, fits, kubectl, least, starts, suitable
 
 RAISE_CAPABILITY = Code("remedy-capability", _("Raise the capability of the queue {queue} to {amount} of {resource}."))
@@ -48,12 +49,14 @@ def add_nodes(cluster: Cluster, job: Job, placer: Placer) -> Iterator[Remedy]:
         return _raises(grown(like, count), job) is not None
 
     # A fabric policy may need whole new groups, and a queue's share grows by only part of what is added.
-    most = 2 * job.size + 16
+    most = min(2 * job.size + 16, MOST_NODES)
     options = [(least(most, partial(enough, like)), like) for like in _models(suitable(placer))]
     count, like = min(((n, like) for n, like in options if n), key=lambda option: option[0], default=(0, None))
     if like is None or like.hardware is None:
         return
     raises = _raises(grown(like, count), job) or []
+    if raises and _raises(cluster, job):
+        return  # the quota alone is enough
     changes = ({"type": "add-nodes", "like": like.name, "count": count}, *(change for change, _step in raises))
     params = {"count": count, "node": like.name, "product": like.hardware.product.name}
     yield Remedy(

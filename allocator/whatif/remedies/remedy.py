@@ -57,7 +57,8 @@ class Remedy(Struct, frozen=True, kw_only=True):
 
 def starts(attempt: Attempt) -> bool:
     """Where no gang rule applies, a remedy is for all the pods."""
-    return bool(attempt.placements) and (attempt.policy.volcano or attempt.attempted == attempt.policy.job.size)
+    enough = attempt.policy.volcano or attempt.attempted == attempt.policy.job.size
+    return bool(attempt.placements) and attempt.seats_npus and enough
 
 
 def fits(cluster: Cluster, job: Job) -> bool:

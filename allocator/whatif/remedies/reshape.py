@@ -33,7 +33,7 @@ def reshapings(cluster: Cluster, job: Job, invalid: bool) -> list[Line]:
     lines: list[Line] = [_renames(cluster, job, resource)]
     if invalid:
         lines += [_resizes(job, resource, size, sizes) for sizes in (larger, smaller)]
-    if job.hints.share_cores is None and resource != NPU_CORE:
+    if job.hints.share_cores is None and resource != NPU_CORE and job.gang <= job.size:
         lines += [_regroups(job, resource, size, sizes) for sizes in (smaller, larger)]
     return lines + [_cuts(job, name) for name in _other_resources(job, resource)]
 

@@ -17,6 +17,7 @@ from benchmarks.generate import generate
 from dashboard.demo.runs import request
 from dashboard.demo.servers import A2, A3, ATLAS_800, DYNAMIC, HAMI, HAMI_SOFT, ChipFault, under_hami
 from dashboard.demo.world import World
+from tests.conformance.recorded import cases, question
 from tests.objects import pick, program, without, world_of
 
 NOW = World().now
@@ -427,3 +428,14 @@ def test_the_recorded_busy_cluster_has_no_findings():
     if not dump.exists():
         pytest.skip("the large dumps are not part of the project")
     assert not found(json.loads(lzma.decompress(dump.read_bytes())), None)
+
+
+def test_a_planned_pod_that_hami_doubles_holds_what_it_should():
+    case = next(
+        case
+        for case in cases("hami-910c")
+        if any(warning.code == "hami-doubled" for warning in allocator.plan(*question(case)).warnings)
+        and case["expect"]["verdict"] == "placed"
+    )
+    after = allocator.plan(*question(case)).after
+    assert "allocation-mismatch" not in {finding.code for finding in allocator.findings(after)}

@@ -1,8 +1,9 @@
 import pytest
+from msgspec.structs import replace
 
 import allocator
 from dashboard.demo.servers import ATLAS_800, DUO, HAMI, ChipFault
-from tests.allocator.scenes import cluster_of, codes, job_of, world_of
+from tests.allocator.scenes import cluster_of, codes, job_of, with_launcher, world_of
 
 
 def summary(world, job):
@@ -91,3 +92,23 @@ def test_the_resource_that_is_missing_everywhere_is_the_one_named():
     world.add(DUO, "zz")
     job = job_of(1, resources={"huawei.com/Ascend310P": 1, "huawei.com/Ascend310P-memory": 4096}, selector={})
     assert summary(world, job) == "Does not fit: no node offers huawei.com/Ascend310P-memory."
+
+
+def test_other_hardware_is_neither_a_misspelling_nor_room_for_part_of_the_gang():
+    job = with_launcher(job_of(8, 2, kind=ATLAS_800))
+    assert summary(world_of([], kind=DUO), job) == "Does not fit: no node offers huawei.com/Ascend910."
+
+
+def test_a_job_that_starts_in_part_is_told_what_all_of_it_needs():
+    job = job_of(1, 20)
+    job = replace(job, gang_size=10, roles=(replace(job.roles[0], min_available=10),))
+    assert summary(world_of([], []), job) == (
+        "Starts in part, with 16 of its 20 pods: it needs 20 chips, and the nodes open to it have 16 free."
+    )
+
+
+def test_a_refused_job_still_lists_every_node():
+    plan = allocator.plan(cluster_of(world_of([], [])), job_of(9)).as_dict()
+    assert [(node["name"], node["feasible"], node["reasons"]) for node in plan["nodes"]] == [
+        (name, False, [plan["blocker"]]) for name in ("n0", "n1")
+    ]

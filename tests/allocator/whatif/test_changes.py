@@ -158,6 +158,8 @@ def test_a_setting_changes_the_policy():
         ({"type": "set-scheduler", "scheduler": "hami", "settings": {"x": 1}}, "x cannot be set."),
         ({"type": "set-scheduler", "scheduler": "deviceshare", "settings": {"ScheduleWeight": 1}}, "does not run"),
         ({"type": "set-quota", "queue": "q", "capability": {"cpu": "lots"}}, "capability.cpu must be a quantity"),
+        ({"node": "a0"}, "type is missing."),
+        ({"type": "set-scheduler", "scheduler": "hami", "settings": {}}, "settings is missing."),
         ({"type": "set-quota"}, "Give a queue"),
         ("cordon", "A change must be a mapping"),
     ],

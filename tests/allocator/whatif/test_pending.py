@@ -1,8 +1,10 @@
 import pytest
 
+import allocator
 from allocator.whatif.pending import Triage, why_pending
 from dashboard.demo.servers import A2
 from tests.allocator.scenes import cluster_of, world_of
+from tests.objects import pick
 
 
 def diagnose(world, chips, pods=1, **fields):
@@ -29,3 +31,14 @@ def test_some_jobs_wait_in_vain(chips, pods, outlook):
 
 def test_a_job_that_fits_and_waits_is_called_so():
     assert diagnose(world_of([]), 8).blocker.code == "fits-but-waits"
+
+
+def test_a_gated_pod_waits_for_its_gate_and_is_no_suspect():
+    world = world_of([])
+    world.wait("team/big", A2, 8)
+    objects = world.objects()
+    pick(objects, "Pod")["spec"]["schedulingGates"] = [{"name": "kueue.x-k8s.io/admission"}]
+    cluster = allocator.read_cluster(objects)
+    diagnosis = why_pending(cluster, cluster.workload("team/big"))
+    assert (diagnosis.blocker.code, diagnosis.waiting_helps) == ("scheduling-gated", None)
+    assert allocator.findings(cluster, world.now + 300) == []

@@ -1,11 +1,12 @@
 import shlex
 
 import pytest
+from msgspec.structs import replace
 
 import allocator
 from allocator.whatif.remedies.remedy import kubectl, least
-from dashboard.demo.servers import ATLAS_800, ChipFault
-from tests.allocator.scenes import cluster_of, job_of, quota, world_of
+from dashboard.demo.servers import ATLAS_800, DUO, ChipFault
+from tests.allocator.scenes import cluster_of, job_of, quota, with_launcher, world_of
 from tests.conformance.recorded import PLACING, cases, question
 
 NPU = "huawei.com/Ascend910"
@@ -86,3 +87,22 @@ def test_least_finds_the_first_that_works(answer):
 def test_a_name_is_never_a_command_or_a_flag():
     names = ["a; reboot", "--all"]
     assert shlex.split(kubectl("cordon", names=names)) == ["kubectl", "cordon", "--", *names]
+
+
+def test_a_job_of_thousands_of_pods_gets_the_nodes_that_it_needs():
+    assert of_kind("add-nodes", cluster_of(world_of([])), job_of(1, 2504)).changes[0]["count"] == 312
+
+
+def test_no_nodes_are_advised_where_the_queue_alone_is_in_the_way():
+    assert [remedy.kind for remedy in checked(cluster_of(world_of([])), job_of(1, queue="absent"))] == ["quota"]
+
+
+def test_a_gang_larger_than_its_job_is_told_to_shrink():
+    job = replace(job_of(8, 2), gang_size=5)
+    assert str(checked(cluster_of(world_of([], [])), job)[0].summary).endswith("set minAvailable to 2.")
+
+
+def test_starting_the_launcher_alone_is_no_remedy():
+    cluster, job = cluster_of(world_of([], kind=DUO)), with_launcher(job_of(8, 2, kind=ATLAS_800))
+    assert allocator.plan(cluster, job).attempted == 1
+    assert checked(cluster, job) == []

@@ -111,6 +111,8 @@ def test_replay_gives_its_figures_as_json(ringside):
         ("show .", "", "Is a directory"),
         ("show -", "\n", "standard input: It is empty"),
         ("show -", "Name:   n1\nRoles:  worker\n", "`kubectl get` with `-o yaml`"),
+        ("show - --json", "{apiVersion: v1, kind: Service}", "standard input: The dump holds no nodes, pods or"),
+        ("doctor -", '{"kind": "List", "items": []}', "The dump holds no nodes, pods or"),
         ("show dump.json --node npu-1", "", "Did you mean npu-01"),
         ("plan - --cluster -", "", "Only one file"),
         ("plan - --cluster dump.json", "{apiVersion: v1, kind: Service}", "No workload in it asks for NPUs"),
