@@ -161,6 +161,7 @@ WHITENOISE_USE_FINDERS = True
 LANGUAGE_CODE = "en"
 LANGUAGES = [("en", "English"), ("zh-hans", "简体中文")]
 LOCALE_PATHS = [PACKAGE / "locale"]
+FORMAT_MODULE_PATH = "dashboard.locale"
 TIME_ZONE = text("RINGSIDE_TIME_ZONE", "UTC")
 try:
     ZoneInfo(TIME_ZONE)

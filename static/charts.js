@@ -4,6 +4,10 @@ import { cssColour, onChange, onTheme } from "./page.js";
 const drawn = new WeakMap();
 let loading;
 
+// Dates are written in figures, as in the tables, so that they read the same in every language.
+const DATES = { month: "%Y-%m", dayMonth: "%m-%d", dayMonthYear: "%Y-%m-%d" };
+const CONFIG = { displayModeBar: false, responsive: true, locales: { "en-US": { format: DATES } } };
+
 function loadPlotly(styleIds) {
   loading ??= new Promise((resolve) => {
     // The content security policy forbids the styles that Plotly would add. The rules we need are in our stylesheet.
@@ -41,7 +45,7 @@ async function draw(chart) {
   const resolve = (key, value) => (typeof value === "string" ? value.replace(/^var\(--([\w-]+)\)$/, (_, name) => cssColour(name)) : value);
   const { data, layout } = JSON.parse(chart.dataset.chart, resolve);
   const plot = chart.firstElementChild;
-  await Plotly.react(plot, data, { template: template(), ...layout }, { displayModeBar: false, responsive: true });
+  await Plotly.react(plot, data, { template: template(), ...layout }, CONFIG);
   if (isNew) plot.on("plotly_click", ({ points: [{ customdata: link }] }) => link && location.assign(link));
 }
 

@@ -81,7 +81,7 @@ def meaning(scope: str, code: str, part: str = "") -> str:
         return say(_("A fault of the host's {part}"), part=part)
     if not code or scope in (FaultScope.HOST, FaultScope.SWITCH):
         return gettext(UNEXPLAINED[FaultScope(scope)])
-    return "; ".join(dict.fromkeys(_chip_meaning(one.strip().upper()) for one in code.split(",")))
+    return gettext("; ").join(dict.fromkeys(_chip_meaning(one.strip().upper()) for one in code.split(",")))
 
 
 def effect(level: str, scope: str = FaultScope.CHIP) -> str:

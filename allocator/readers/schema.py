@@ -61,12 +61,12 @@ def is_set(flag: Flag) -> bool:
 
 
 @contextmanager
-def within(place: str, separator: str = ": ") -> Iterator[None]:
+def within(place: str) -> Iterator[None]:
     """Put `place` before the message of any InputError."""
     try:
         yield
     except InputError as error:
-        raise InputError(f"{place}{separator}{error}" if place else str(error)) from None
+        raise InputError(say(_("{place}: {error}"), place=place, error=str(error)) if place else str(error)) from None
 
 
 def quoted(value: object) -> str:

@@ -39,13 +39,14 @@ class Sharing(StrEnum):
 
 
 TITLES = {
-    Sharing.WHOLE: Code("offer-whole", "{hardware}"),
+    Sharing.WHOLE: Code("offer-whole", _("{hardware}")),
     Sharing.STATIC: Code("offer-static", _("{hardware}, static {template}")),
     Sharing.DYNAMIC: Code("offer-dynamic", _("{hardware}, dynamic vNPUs")),
     Sharing.SOFT: Code("offer-soft", _("{hardware}, soft sharing")),
     Sharing.HAMI: Code("offer-vnpu", _("{hardware}, under {scheduler}")),
 }
 SLICE = Code("size-slice", _("{template} ({gib:.3g} GiB)"))
+# xgettext: no-python-format
 SHARE = Code("size-share", _("{percent}% of a chip"))
 CHIPS = Code("size-chips", _("{chips:# chip|# chips}"))
 SCHEDULER_NAMES = {"mindcluster": "MindCluster", "hami": "HAMi", "deviceshare": "Volcano", "kubernetes": "Kubernetes"}

@@ -52,6 +52,7 @@ def hardware(view: NodeView) -> str:
 def part(template: str | None, memory_mb: int | None, core_percent: int | None) -> str:
     """The size of a slice, as far as it is known."""
     memory = memory_mb and f"{memory_mb / 1024:.3g} GiB"
+    # xgettext: no-python-format
     cores = core_percent and say(_("{percent}% of the cores"), percent=core_percent)
     return say("{sizes}", sizes=[size for size in (template, memory, cores) if size])
 

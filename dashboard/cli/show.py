@@ -98,7 +98,8 @@ def _holders(chip: Chip) -> Iterator[tuple[str, str, str]]:
 
 def _slice(piece: Slice) -> str:
     size = chips.part(piece.template, piece.memory_mb, piece.core_percent)
-    return f"{piece.holder or say(_('no known holder'))} ({size})"
+    holder = piece.holder or say(_("no holder recorded"))
+    return f"{holder} ({size})"
 
 
 def _notes(view: NodeView) -> Iterator[tuple[str, str]]:

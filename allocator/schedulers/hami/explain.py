@@ -15,6 +15,7 @@ Judged = tuple[HamiDevice, HamiLoad, Misfit | None]
 ROUNDED = Code("hami-rounded", _("{asked} MB is rounded up to the smallest template that holds it: {name}, {size} MB."))
 TEMPLATE = Code("hami-template", _("{size} MB is the template {name}."))
 ROUNDED_TO_CHIP = Code("hami-rounded-to-chip", _("No template holds {asked} MB, so the container takes a whole chip."))
+# xgettext: no-python-format
 SOFT_SPLIT = Code("hami-soft-split", _("A soft split takes {size} MB and {cores}% of the cores, with no template."))
 ONLY_CHIPS = Code("hami-only-chips", _("No other chip on the node has room."))
 PREFERENCES = {

@@ -42,7 +42,7 @@ BY_LABELS = Code(
     "mindcluster-by-labels", _("MindCluster's policy {policy}, chosen by the resource {value} and the job's labels.")
 )
 BY_SCHEDULER = Code("mindcluster-by-scheduler", _("MindCluster, since the job names the scheduler volcano."))
-WITH_FABRIC = Code("mindcluster-with-fabric", "{fabric} {rule}")
+WITH_FABRIC = Code("mindcluster-with-fabric", _("{fabric} {rule}"))
 
 BAD_SELECTOR = Code("unknown-accelerator-type", _("No policy goes by the selector accelerator-type: {value}."))
 BAD_STRATEGY = Code("bad-310-strategy", _("The label npu-310-strategy is {value}, and must be chip or card."))

@@ -38,6 +38,7 @@ NOT_SHARED = Code(
 )
 NO_SHARE = Code(
     "no-share",
+    # xgettext: no-python-format
     _("No chip that is empty or runs {policy} has {cores}% of its cores and {memory} MB free."),
     _("no chip has the share"),
     Cause.BUSY,
@@ -48,6 +49,7 @@ NOT_WHOLE_JOB = Code(
     _("no room for the whole job"),
     Cause.BUSY,
 )
+# xgettext: no-python-format
 JOINS = Code("joins-chip", _("Fill first: chip {chip} is the fullest with room, and keeps {left}% of its cores."))
 OPENS = Code("opens-chip", _("No chip in use has room under this policy, so the pod opens the lowest empty one."))
 WRONG_CHIP = Code(

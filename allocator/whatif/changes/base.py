@@ -87,4 +87,6 @@ class Change(Struct, frozen=True):
 def absent(template: str, name: str, known: Iterable[str]) -> InputError:
     message = say(template, name=quoted(name))
     guesses = get_close_matches(name[:100], list(known), n=1, cutoff=0.7)
-    return InputError(f"{message} {say(_('Did you mean {guess}?'), guess=guesses[0])}" if guesses else message)
+    if guesses:
+        message = say(_("{message} Did you mean {guess}?"), message=message, guess=guesses[0])
+    return InputError(message)

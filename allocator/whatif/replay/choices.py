@@ -100,6 +100,7 @@ def size_of(blocked: Json) -> str:
     if not chips:
         pod = say(_("no NPUs"))
     elif chips < 1:
+        # xgettext: no-python-format
         pod = say(_("{percent}% of a chip"), percent=f"{100 * chips:.3g}")
     else:
         pod = say(_("{chips:# chip|# chips}"), chips=int(chips))

@@ -10,17 +10,19 @@ from dashboard.sync.kube import Api, ApiFailure
 
 
 class Command(BaseCommand):
-    help = "Add a live cluster, after checking access. Example: ringside connect prod --kubeconfig prod.yaml"
+    help = _("Add a live cluster, after checking access. Example: ringside connect prod --kubeconfig prod.yaml")
     requires_system_checks: list[str] = []
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("name", help="what Ringside calls the cluster")
+        parser.add_argument("name", help=_("what Ringside calls the cluster"))
         parser.add_argument(
             "--kubeconfig",
             metavar="FILE",
-            help="read again by the sync worker (default: $KUBECONFIG, else a pod's own account, else ~/.kube/config)",
+            help=_(
+                "read again by the sync worker (default: $KUBECONFIG, else a pod's own account, else ~/.kube/config)"
+            ),
         )
-        parser.add_argument("--context", help="default: the kubeconfig's current one")
+        parser.add_argument("--context", help=_("default: the kubeconfig's current one"))
 
     def handle(self, *, name: str, kubeconfig: str | None, context: str | None, **options: Any) -> str:
         call_command("migrate", verbosity=0)
@@ -39,7 +41,7 @@ class Command(BaseCommand):
         if found.absent:
             self.stdout.write(_("Not installed, and read as soon as they are: %s") % ", ".join(found.absent))
         # Without its lease, a writer that has the old credentials stops. The next one lists afresh.
-        afresh = {"versions": {}, "failure": None, "lease_holder": "", "lease_until": None}
+        afresh: dict[str, Any] = {"versions": {}, "failure": None, "lease_holder": "", "lease_until": None}
         fields = {"source": models.Source.LIVE, "kubeconfig": api.kubeconfig, "context": api.context, **afresh}
         models.Cluster.objects.update_or_create(name=name, defaults=fields)
         message = _("Connected %(name)s to %(server)s. `ringside serve` keeps it in step.")

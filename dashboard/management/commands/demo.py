@@ -16,11 +16,11 @@ NAME, HOST = "demo", "127.0.0.1"
 
 
 class Command(BaseCommand):
-    help = "Serve a simulated cluster on loopback, and print a link that signs you in. Example: ringside demo"
+    help = _("Serve a simulated cluster on loopback, and print a link that signs you in. Example: ringside demo")
     requires_system_checks: list[str] = []
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("--port", type=int, default=8000, help="0 takes any that is free (default: 8000)")
+        parser.add_argument("--port", type=int, default=8000, help=_("0 takes any that is free (default: 8000)"))
 
     def handle(self, *, port: int, **options: Any) -> None:
         if not settings.DEMO:

@@ -11,12 +11,12 @@ from dashboard.sync import store
 
 
 class Command(BaseCommand):
-    help = "Add or replace a cluster from the output of `kubectl get -o json`. Example: ringside load lab dump.json"
+    help = _("Add or replace a cluster from the output of `kubectl get -o json`. Example: ringside load lab dump.json")
     requires_system_checks: list[str] = []
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("name", help="what Ringside calls the cluster")
-        parser.add_argument("dumps", nargs="+", metavar="DUMP", help="JSON or YAML; - is standard input")
+        parser.add_argument("name", help=_("what Ringside calls the cluster"))
+        parser.add_argument("dumps", nargs="+", metavar="DUMP", help=_("JSON or YAML; - is standard input"))
 
     def handle(self, *, name: str, dumps: list[str], **options: Any) -> str:
         call_command("migrate", verbosity=0)

@@ -10,16 +10,16 @@ from dashboard.sync import processes
 
 
 class Command(BaseCommand):
-    help = "Migrate the database, then serve, with the workers and beat. Example: ringside serve --port 8080"
+    help = _("Migrate the database, then serve, with the workers and beat. Example: ringside serve --port 8080")
     requires_system_checks: list[str] = []
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("--host", default="127.0.0.1", help="the address to listen on (default: loopback)")
-        parser.add_argument("--port", type=int, default=8000, help="0 takes any that is free (default: 8000)")
+        parser.add_argument("--host", default="127.0.0.1", help=_("the address to listen on (default: loopback)"))
+        parser.add_argument("--port", type=int, default=8000, help=_("0 takes any that is free (default: 8000)"))
         parser.add_argument(
             "--only",
             choices=["web", *processes.BACKGROUND],
-            help="run this one process and do not migrate, for a supervisor that runs each on its own",
+            help=_("run this one process and do not migrate, for a supervisor that runs each on its own"),
         )
 
     def handle(self, *, host: str, port: int, only: str | None, **options: Any) -> None:

@@ -5,12 +5,11 @@ import shlex
 import subprocess
 import sys
 
-import polib
 import pytest
 
 import allocator
 from allocator.readers.documents import Limits, parse
-from dashboard.cli import files, language, progress
+from dashboard.cli import files, progress
 from dashboard.cli.arguments import EXAMPLES, OFFLINE, SERVED, build_parser
 from dashboard.demo.simulation import Simulation
 from tests.manual import environment, shell
@@ -172,17 +171,12 @@ def test_a_terminal_gets_colour_and_wrapping_unless_no_color_is_set(ringside, mo
     assert max(map(len, out.splitlines())) <= 70
 
 
-def test_the_language_follows_the_locale(ringside, folder, monkeypatch):
-    catalogue = polib.POFile()
-    catalogue.metadata = {"Content-Type": "text/plain; charset=UTF-8"}
-    catalogue.append(polib.POEntry(msgid="placed", msgstr="已放置"))
-    (folder / "zh_Hans/LC_MESSAGES").mkdir(parents=True)
-    catalogue.save_as_mofile(folder / "zh_Hans/LC_MESSAGES/django.mo")
-    monkeypatch.setattr(language, "CATALOGUES", folder)
+def test_the_language_follows_the_locale(ringside, monkeypatch):
     monkeypatch.setenv("LANG", "zh_CN.UTF-8")
-    assert "已放置" in ringside(PLAN)[1]
+    assert "可调度" in ringside(PLAN)[1]
+    assert "对集群始终只读" in ringside("--help")[1]
     monkeypatch.setenv("LC_ALL", "C")
-    assert "已放置" not in ringside(PLAN)[1]
+    assert "Fits" in ringside(PLAN)[1]
 
 
 def test_help_names_every_command_and_its_examples_parse(ringside):

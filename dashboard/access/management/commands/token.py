@@ -10,7 +10,7 @@ from dashboard.access.roles import Role, user_with_role
 
 
 class Command(BaseCommand):
-    help = "Print a new API token, creating its user if need be. Example: ringside token ci --role operator"
+    help = _("Print a new API token, creating its user if need be. Example: ringside token ci --role operator")
     requires_system_checks: list[str] = []
 
     def add_arguments(self, parser: CommandParser) -> None:
@@ -20,9 +20,9 @@ class Command(BaseCommand):
             "--role",
             choices=[name.lower() for name in Role.names],
             default="viewer",
-            help="viewers read, operators also plan, admins also edit (default: viewer)",
+            help=_("viewers read, operators also plan, admins also edit (default: viewer)"),
         )
-        action.add_argument("--revoke", action="store_true", help="revoke all of the user's tokens instead")
+        action.add_argument("--revoke", action="store_true", help=_("revoke all of the user's tokens instead"))
 
     def handle(self, *, user: str, role: str, revoke: bool, **options: Any) -> str:
         try:
