@@ -30,11 +30,19 @@ def test_the_readme_lists_every_page():
     assert [page.name for page in (ROOT / "docs").glob("*.md") if f"docs/{page.name}" not in readme] == []
 
 
-def test_the_quick_start(tmp_path):
+@pytest.mark.parametrize(
+    ("page", "locale", "answer"),
+    [
+        ("quickstart.md", "en", "Fits: its 2 pods start, on 2 nodes."),
+        ("zh/quickstart.md", "zh_CN", "可调度：2 个 Pod 将在 2 个节点上启动。"),
+    ],
+    ids=["english", "chinese"],
+)
+def test_the_quick_start(page, locale, answer, tmp_path):
     (tmp_path / "dump.json").write_text(
         json.dumps({"kind": "List", "items": list(Simulation(1_800_000_000).objects())})
     )
-    (tmp_path / "job.yaml").write_text(*examples("quickstart.md", language="yaml"))
-    said = shell("".join(examples("quickstart.md")), tmp_path, RINGSIDE_HOME=tmp_path)
-    assert "Fits: its 2 pods start, on 2 nodes." in said
+    (tmp_path / "job.yaml").write_text(*examples(page, language="yaml"))
+    said = shell("".join(examples(page)), tmp_path, RINGSIDE_HOME=tmp_path, LANGUAGE=locale)
+    assert answer in said
     assert "prod" in said.splitlines()[-1]
