@@ -54,4 +54,4 @@ class Doctor:
         found += (finding for check in CLUSTER_CHECKS for finding in check(cluster))
         if now is not None:
             found += waiting.check_patience(triage, now)
-        return sorted(found, key=lambda finding: (finding.severity.rank, finding.code, finding.identity))
+        return sorted(found, key=lambda one: (one.severity.rank, one.code, one.node or "", one.identity))

@@ -24,6 +24,7 @@ QUOTA = Code(
     "quota-unverified", _("The ResourceQuota of {namespace} is applied by a rule that no recorded decision backs.")
 )
 ZONES = Code("zone-spreading", _("Kubernetes also spreads these pods over zones, which Ringside leaves out."))
+MIXED = Code("mixed-models", _("Its pods land on different chips ({models}). If they must match, add a nodeSelector."))
 READY_UNKNOWN = Code("ready-unknown", _("{node} has no Ready condition, and is taken to be Ready."))
 
 ZONE = "topology.kubernetes.io/zone"
@@ -51,12 +52,20 @@ def caveats(cluster: Cluster, job: Job, attempt: Attempt) -> Iterator[Reason]:
     node = cluster.nodes[attempt.placements[0].pod.node or ""]
     if node.ready is None:
         yield READY_UNKNOWN(node=node.name)
+    if attempt.policy.gang > 1 and len(models := _models(cluster, attempt)) > 1:
+        yield MIXED(models=models)
     if job.spreads and job.size > 1 and attempt.policy.node_order and ZONE in node.labels:
         yield ZONES()
     if attempt.rivals > (sample := sample_size(len(cluster.nodes))):
         yield SAMPLED(rivals=attempt.rivals, sample=sample)
     if len(attempt.best) > 1:
         yield TIED(count=len(attempt.best), node=attempt.best[0])
+
+
+def _models(cluster: Cluster, attempt: Attempt) -> tuple[str, ...]:
+    """One resource name covers the 910A, the 910B and the A3, and the scheduler does not tell them apart."""
+    nodes = (cluster.nodes[one.pod.node or ""] for one in attempt.placements if one.pod.spec.npus)
+    return tuple(sorted({node.hardware.model.name for node in nodes if node.hardware and node.hardware.model.cores}))
 
 
 def _volcano(cluster: Cluster, job: Job, attempt: Attempt) -> Iterator[Reason]:

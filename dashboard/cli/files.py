@@ -56,9 +56,12 @@ def read_dumps(paths: Sequence[str]) -> list[Json]:
             raise InputError(say(_("{file}: It is empty. Did kubectl report an error?"), file=title))
         with reporting(say(_("Reading {file}"), file=title), at_once=len(data) > SLOW_TO_PARSE) as progress:
             objects += parse(data, title, DUMP, progress)
-    if not any(map(key_of, objects)):
+    kinds = {key.kind for key in map(key_of, objects) if key}
+    if not kinds:
         problem = say(_("The dump holds no nodes, pods or ConfigMaps. Check what kubectl said when it was made."))
         raise InputError(f"{', '.join(map(title_of, paths))}: {problem}")
+    if "Node" in kinds and "Pod" not in kinds:
+        print(say(_("The dump holds no pods, so chips that are in use may look free.")), file=sys.stderr)
     return objects
 
 
@@ -72,9 +75,12 @@ def changed(cluster: Cluster, path: str | None) -> tuple[Cluster, list[Json]]:
     """The cluster after a file's changes, and those. The file is a list, or an object with `changes`."""
     if path is None:
         return cluster, []
-    documents = parse(read_bytes(path, MANIFEST), title_of(path))
+    data = read_bytes(path, MANIFEST)
+    documents = parse(data, title_of(path))
     changes = documents[0].get("changes", documents) if len(documents) == 1 else documents
     with within(title_of(path)):
+        if not data.strip():  # as a script that failed leaves it; `[]` is how to say that nothing changes
+            raise InputError(say(_("It is empty.")))
         return allocator.apply(cluster, changes), changes
 
 

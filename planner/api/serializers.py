@@ -29,6 +29,12 @@ class PlanRequestSerializer(serializers.Serializer[Any]):
         help_text='Made before the jobs are placed, such as {"type": "fail-chip", "node": "n1", "chip": 3}.',
     )
 
+    def validate(self, attrs: Any) -> Any:
+        """A misspelt `changes` would otherwise give a plan for the unchanged cluster."""
+        if unknown := [name for name in self.initial_data if name not in self.fields]:
+            raise serializers.ValidationError(dict.fromkeys(unknown[:10], [_("There is no such field.")]))
+        return attrs
+
 
 class SavedPlanSerializer(serializers.Serializer[Any]):
     id = serializers.UUIDField()

@@ -56,8 +56,9 @@ def test_changes_come_back_with_what_they_do_to_running_jobs(post):
         ({"manifest": manifest(1), "changes": "none"}, "changes"),
         ({"manifest": manifest(1), "changes": [{"type": "cordon", "node": "n77"}]}, "n77"),
         ({"manifest": manifest(1), "changes": [{"type": "set-quota", "queue": "\0", "weight": 1}]}, "character"),
+        ({"manifest": manifest(1), "chnages": []}, "chnages"),
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_bad_input_is_a_400_that_says_why(post, body, cause):
     refused = post(body)

@@ -4,11 +4,14 @@ from collections.abc import Iterable, Iterator
 from fractions import Fraction
 from functools import partial
 
+from msgspec.structs import replace
+
 from allocator.kube.summary import meant_resource
 from allocator.model.cluster import Cluster
 from allocator.model.job import MAX_PODS, Job
 from allocator.model.reason import Code, Reason
-from allocator.model.resources import CPU, MEMORY, NPU_CORE, in_units
+from allocator.model.resources import CPU, MEMORY, NPU_CORE, Resources, in_units
+from allocator.model.spec import PodSpec
 from allocator.model.words import gettext_noop as _
 from allocator.schedulers.mindcluster.base import whole_number
 from allocator.whatif.remedies.edits import Line, Variant, renamed, scaled, with_counts, with_hints, with_specs
@@ -20,6 +23,7 @@ REGROUP = Code(
 RESIZE = Code("remedy-resize", _("Ask for {amount} of {resource} in each pod, in place of {old}."))
 DROP = Code("remedy-drop-resource", _("Leave out {resource}."))
 RENAME = Code("remedy-rename", _("Ask for {new} in place of {old}."))
+AS_LIMITS = Code("remedy-as-limits", _("Write the NPU figures under resources.limits too."))
 FEWER_PODS = Code("remedy-fewer-pods", _("Run {pods:# pod|# pods} in place of {old}, if the program allows."))
 SMALLER_SHARE = Code("remedy-smaller-share", _("Ask for a share of {cores}% and {memory} MB."))
 
@@ -32,6 +36,7 @@ def reshapings(cluster: Cluster, job: Job, invalid: bool) -> list[Line]:
     resource, size, larger, smaller = _sizes(job)
     lines: list[Line] = [_renames(cluster, job, resource)]
     if invalid:
+        lines.append(_as_limits(job))
         lines += [_resizes(job, resource, size, sizes) for sizes in (larger, smaller)]
     if job.hints.share_cores is None and resource != NPU_CORE and job.gang <= job.size:
         lines += [_regroups(job, resource, size, sizes) for sizes in (smaller, larger)]
@@ -113,6 +118,16 @@ def _cuts(job: Job, resource: str) -> Iterator[Variant]:
 def _renames(cluster: Cluster, job: Job, resource: str) -> Iterator[Variant]:
     if meant := meant_resource(cluster, resource):
         yield _variant(RENAME(new=meant, old=resource), with_specs(job, partial(renamed, old=resource, new=meant)))
+
+
+def _as_limits(job: Job) -> Iterator[Variant]:
+    def limited(spec: PodSpec) -> PodSpec:
+        containers = (replace(one, limits=Resources(one.requests.npus | one.limits)) for one in spec.containers)
+        return replace(spec, containers=tuple(containers))
+
+    edited = with_specs(job, limited)
+    if edited != job:
+        yield _variant(AS_LIMITS(), replace(edited, warnings=()))
 
 
 def _shares(job: Job, resource: str) -> Iterator[Variant]:

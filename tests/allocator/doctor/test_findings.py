@@ -439,3 +439,16 @@ def test_a_planned_pod_that_hami_doubles_holds_what_it_should():
     )
     after = allocator.plan(*question(case)).after
     assert "allocation-mismatch" not in {finding.code for finding in allocator.findings(after)}
+
+
+def test_findings_of_one_code_go_by_node_as_the_stored_ones_do():
+    world = World()
+    for name in ("a", "b", "c"):
+        world.add(A2, name)
+    world.run("team/gang", {"a": range(8), "c": range(8)})
+    world.run("team/solo", {"b": [0]})
+    world.servers["b"].faults[0] = ChipFault()
+    for name in ("a", "c"):
+        world.servers[name].faults[0] = ChipFault(network=True)
+    found = allocator.findings(allocator.read_cluster(world.objects()))
+    assert [one.node for one in found if one.code == "pod-on-unhealthy-chip"] == ["a", "b", "c"]

@@ -112,3 +112,11 @@ def test_a_refused_job_still_lists_every_node():
     assert [(node["name"], node["feasible"], node["reasons"]) for node in plan["nodes"]] == [
         (name, False, [plan["blocker"]]) for name in ("n0", "n1")
     ]
+
+
+def test_a_gang_across_chip_models_gets_a_warning():
+    job, world = job_of(8, 2, spec={"nodeSelector": {}}), world_of([], [])
+    assert "mixed-models" not in codes(allocator.plan(cluster_of(world), job).warnings)
+    world = world_of([])
+    world.add(ATLAS_800, "old")
+    assert "different chips (910A, 910B3)" in " ".join(map(str, allocator.plan(cluster_of(world), job).warnings))

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 import allocator
 from allocator.whatif.remedies.remedy import kubectl, least
-from dashboard.demo.servers import ATLAS_800, DUO, ChipFault
+from dashboard.demo.servers import ATLAS_800, DUO, HAMI, ChipFault
 from tests.allocator.scenes import cluster_of, job_of, quota, with_launcher, world_of
 from tests.conformance.recorded import PLACING, cases, question
 
@@ -106,3 +106,9 @@ def test_starting_the_launcher_alone_is_no_remedy():
     cluster, job = cluster_of(world_of([], kind=DUO)), with_launcher(job_of(8, 2, kind=ATLAS_800))
     assert allocator.plan(cluster, job).attempted == 1
     assert checked(cluster, job) == []
+
+
+def test_npus_under_requests_alone_are_told_to_be_limits():
+    containers = [{"name": "main", "resources": {"requests": {"huawei.com/Ascend910B3": 1}}}]
+    job = job_of(1, kind=HAMI, spec={"containers": containers})
+    assert "resources.limits" in str(checked(cluster_of(world_of([], kind=HAMI)), job)[0].summary)

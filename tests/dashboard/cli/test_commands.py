@@ -117,6 +117,7 @@ def test_replay_gives_its_figures_as_json(ringside):
         ("plan - --cluster dump.json", "{apiVersion: v1, kind: Service}", "No workload in it asks for NPUs"),
         (f"{PLAN} --changes -", '[{"type": "cordon", "node": "gone"}]', "gone"),
         (f"{PLAN} --changes -", '{"changes": 3}', "must be a list"),
+        (f"{PLAN} --changes -", "", "standard input: It is empty."),
         ("plan job.yaml", "", "--cluster"),
         ("plna", "", "invalid choice: 'plna'"),
         ("doctor dump.json --at noon", "", "a time such as"),
@@ -212,3 +213,12 @@ def test_a_closed_pipe_and_a_poor_encoding_end_quietly(folder):
     done = subprocess.run(["ringside", *PLAN.split()], stdout=writer, stderr=subprocess.PIPE, env=environment())
     os.close(writer)
     assert (done.returncode, done.stderr) == (141, b"")
+
+
+def test_a_dump_of_nodes_alone_is_said_to_lack_its_pods(ringside, world):
+    status, out, errors = ringside(
+        "show - --json", json.dumps([one for one in world.objects() if one["kind"] != "Pod"])
+    )
+    assert (status, len(json.loads(out)["nodes"])) == (0, 4)
+    assert "holds no pods" in errors
+    assert ringside("show dump.json --json")[2] == ""
