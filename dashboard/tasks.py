@@ -5,12 +5,11 @@ from typing import Any
 
 from celery import shared_task
 from celery.signals import worker_shutting_down
-from django.conf import settings
 from django.utils import translation
 
 from dashboard import models
 from dashboard.sync import current, runner, uploads
-from dashboard.sync.lease import unattended
+from dashboard.sync.lease import TERM, unattended
 
 _stop = threading.Event()
 
@@ -24,9 +23,8 @@ def stop_syncs(**kwargs: Any) -> None:
 @shared_task
 def start_syncs() -> None:
     """Start the tasks that are missing. Starting one twice does no harm, as only one gets the lease."""
-    expires = settings.CELERY_BEAT_SCHEDULE[start_syncs.name]["schedule"]
     for pk in unattended().filter(source__in=runner.FEEDS).values_list("pk", flat=True):
-        sync_cluster.apply_async((pk,), expires=expires)
+        sync_cluster.apply_async((pk,), expires=TERM.seconds)
 
 
 @shared_task

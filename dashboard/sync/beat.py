@@ -13,7 +13,7 @@ class Scheduler(beat.Scheduler):
 
     def apply_async(self, entry: Any, producer: Any = None, advance: bool = True, **kwargs: Any) -> Any:
         queue = self.app.amqp.router.route({}, entry.task)["queue"].name
-        with self.app.pool.acquire(block=True) as connection:
+        with self.app.connection_for_write() as connection:
             try:
                 waiting = connection.default_channel.queue_declare(queue, passive=True).message_count
             except ChannelError:  # to Redis, an empty queue does not exist

@@ -31,7 +31,7 @@ def insert(model: type[models.Model], rows: Sequence[Json], key: str = "", only:
     end = f" ON CONFLICT (cluster_id, {quote(key)}) DO UPDATE SET {updates}" if key else ""
     slots = f"({', '.join(['%s'] * len(fields))})"
     columns = [(field.attname, _adapter(field)) for field in fields]
-    statements = [
+    statements: list[tuple[str, list[Any]]] = [
         (
             start + ", ".join([slots] * len(some)) + end,
             [adapt(row[name]) if adapt else row[name] for row in some for name, adapt in columns],

@@ -65,7 +65,7 @@ def listen(host: str, port: int) -> socket.socket:
         return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except (OSError, OverflowError) as error:
         message = _("Cannot listen on %(host)s, port %(port)s: %(cause)s. Choose another with --port.")
-        cause = os.strerror(error.errno) if isinstance(error, OSError) and (error.errno or 0) > 0 else error
+        cause = str(getattr(error, "strerror", error)).partition(" (while")[0]
         raise CommandError(message % {"host": host, "port": port, "cause": cause}, returncode=2) from None
 
 

@@ -15,7 +15,7 @@ from allocator.model.errors import InputError
 from allocator.model.reason import Json
 from allocator.readers.cluster import ClusterReader
 from allocator.readers.documents import open_lists
-from allocator.readers.objects import Key, key_of
+from allocator.readers.objects import Key
 from allocator.readers.trim import is_heartbeat, source_of
 from dashboard import models
 from dashboard.sync import hooks
@@ -186,12 +186,6 @@ def check_name(name: str, source: models.Source) -> None:
     if other := models.Cluster.objects.filter(name=name).exclude(source=source).first():
         message = _("The cluster %(name)s has another source (%(source)s). Choose another name, or delete it first.")
         raise InputError(message % {"name": name, "source": other.get_source_display()})
-
-
-def check_dump(objects: Iterable[Json]) -> None:
-    """A kubectl that failed leaves an empty file, which must not take the place of a good dump."""
-    if not any(map(key_of, objects)):
-        raise InputError(_("The dump holds no nodes, pods or ConfigMaps. Check what kubectl said when it was made."))
 
 
 def load(

@@ -5,6 +5,7 @@ from http import HTTPStatus
 from typing import Any
 
 from django import forms
+from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
@@ -71,7 +72,7 @@ def _receive(request: HttpRequest) -> HttpResponse:
         return _page(request, errors, HTTPStatus.BAD_REQUEST, request.POST.get("name", ""))
     row, key = uploads.receive(form.cleaned_data["name"], form.cleaned_data["dumps"])
     try:
-        tasks.load_upload.delay(row.pk, key, get_language())
+        tasks.load_upload.delay(row.pk, key, get_language() or settings.LANGUAGE_CODE)
     except OperationalError:
         row.delete()
         error = gettext("The task broker cannot be reached, so nothing was loaded. Try again in a moment.")
