@@ -20,8 +20,9 @@ from dashboard.demo.runs import Run
 from dashboard.demo.servers import ChipFault, Server
 from dashboard.demo.world import World
 from dashboard.sync.bulk import chunks
+from dashboard.sync.watched import watches
 from tests.cluster.objects import prepare
-from tests.servers import Kubernetes, path_of
+from tests.servers import Kubernetes, path_of, wait_for
 
 CHANGES_A_SECOND = 50
 HANDSHAKE_SECONDS, REPORT_SECONDS, SHARD_SECONDS = 15, 300, 5  # HAMi's, the device plugin's, and ClusterD's periods
@@ -73,6 +74,10 @@ class Traffic(threading.Thread):
         rest = prepare(self.cluster, self.world.objects())
         with self.cluster.api.stopped():
             self._write(rest)
+        for kind in {(thing["apiVersion"], thing["kind"]) for thing in rest}:  # until its watch cache is full
+            watch = next(one for one in watches() if (one.api_version, one.kind) == kind)
+            path = f"{watch.path}?watch=true&timeoutSeconds=1&fieldSelector={watch.next_to_nothing}"
+            wait_for(lambda path=path: self.cluster.send("GET", path).status == 200)
 
     def break_a_chip(self) -> float:
         """Through the API, as its plugin and ClusterD would. It gives the moment before the first request."""

@@ -79,8 +79,12 @@ class Api:
 
     def attempt(self, verb: str, watch: Watch) -> None:
         """Make the smallest request of this sort, to learn whether it is allowed."""
-        query = {"watch": True, "timeoutSeconds": 1} if verb == "watch" else {"limit": 1}
-        with self.get(watch.path, {**query, "fieldSelector": watch.next_to_nothing}, ATTEMPT_TIMEOUT, str(watch)):
+        queries: dict[str, dict[str, object]] = {
+            "watch": {"watch": True, "timeoutSeconds": 1, "fieldSelector": watch.next_to_nothing},
+            # With a selector that few objects match, the server would search all of etcd for that one.
+            "list": {"limit": 1, "fieldSelector": watch.fields if watch.namespace else ""},
+        }
+        with self.get(watch.path, queries[verb], ATTEMPT_TIMEOUT, str(watch)):
             pass
 
     def _connected(self) -> client.ApiClient:
