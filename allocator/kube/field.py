@@ -171,8 +171,11 @@ class Field:
     def _judge(self, node: Node) -> Entry | Reason:
         policy, spec, neighbours = self.policy, self.role.spec, self.neighbours
         if reason := self.gate(node):
-            # Blaming a cordon would mislead where the node is of the wrong kind anyway.
+            # Blaming a cordon would mislead where the node is of the wrong kind, or too small, anyway.
+            kind: Offer | Entry | Reason | None
             kind = None if reason.code in filters.WRONG_KIND else policy.judge(node, self.role)
+            if isinstance(kind, Offer):
+                kind = self.entry(kind, node.usage, node.allocatable)
             return kind if isinstance(kind, Reason) and kind.cause is Cause.MISMATCH else reason
         if policy.drops_overbooked and (reason := self.overbooked(node.usage, node.allocatable)):
             return reason

@@ -1,8 +1,12 @@
 """What identifies a Kubernetes object, and which objects Ringside reads."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
+from allocator.model.errors import InputError
 from allocator.model.reason import Json
+from allocator.model.words import gettext_noop as _
+from allocator.model.words import say
 
 # Other projects have a Node, a Queue or a Job too.
 API_GROUPS = {
@@ -48,6 +52,13 @@ def key_of(raw: Json) -> Key | None:
         meta = {}
     namespace = "" if kind in CLUSTER_WIDE else text_of(meta.get("namespace")) or "default"
     return Key(kind, namespace, text_of(meta.get("name")), text_of(raw.get(PART)))
+
+
+def kinds_in(dump: Iterable[Json]) -> set[str]:
+    """Refuses what a kubectl that failed leaves, or the wrong file, which would pass for an empty cluster."""
+    if kinds := {key.kind for key in map(key_of, dump) if key}:
+        return kinds
+    raise InputError(say(_("The dump holds no nodes, pods or ConfigMaps. Check what kubectl said when it was made.")))
 
 
 def text_of(value: object) -> str:

@@ -15,7 +15,7 @@ from allocator.model.reason import Json
 from allocator.model.words import gettext_noop as _
 from allocator.model.words import printable, say
 from allocator.readers.documents import DUMP, MANIFEST, MB, Limits, parse
-from allocator.readers.objects import key_of
+from allocator.readers.objects import kinds_in
 from allocator.readers.schema import within
 from dashboard.cli.progress import Progress, reporting
 
@@ -56,10 +56,8 @@ def read_dumps(paths: Sequence[str]) -> list[Json]:
             raise InputError(say(_("{file}: It is empty. Did kubectl report an error?"), file=title))
         with reporting(say(_("Reading {file}"), file=title), at_once=len(data) > SLOW_TO_PARSE) as progress:
             objects += parse(data, title, DUMP, progress)
-    kinds = {key.kind for key in map(key_of, objects) if key}
-    if not kinds:
-        problem = say(_("The dump holds no nodes, pods or ConfigMaps. Check what kubectl said when it was made."))
-        raise InputError(f"{', '.join(map(title_of, paths))}: {problem}")
+    with within(", ".join(map(title_of, paths))):
+        kinds = kinds_in(objects)
     if "Node" in kinds and "Pod" not in kinds:
         print(say(_("The dump holds no pods, so chips that are in use may look free.")), file=sys.stderr)
     return objects

@@ -32,7 +32,7 @@ class PlanRequestSerializer(serializers.Serializer[Any]):
     def validate(self, attrs: Any) -> Any:
         """A misspelt `changes` would otherwise give a plan for the unchanged cluster."""
         if unknown := [name for name in self.initial_data if name not in self.fields]:
-            raise serializers.ValidationError(dict.fromkeys(unknown[:10], [_("There is no such field.")]))
+            raise serializers.ValidationError({name: [_("There is no such field.")] for name in unknown[:10]})
         return attrs
 
 

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from functools import partial
+from math import ceil
 
 from allocator.engine import Engine
 from allocator.kube import limits
@@ -48,9 +49,20 @@ def add_nodes(cluster: Cluster, job: Job, placer: Placer) -> Iterator[Remedy]:
     def enough(like: Node, count: int) -> bool:
         return _raises(grown(like, count), job) is not None
 
+    def fewest(like: Node) -> int | None:
+        """Each try is a whole plan, so the number that the missing chips come to is tried before a search."""
+        asked = (
+            (amount, like.capacity[name]) for role in job.npu_roles for name, amount in role.spec.requests.npus.items()
+        )
+        guess = ceil(missing / max(1, min((has // amount for amount, has in asked if amount and has), default=1)))
+        if 1 < guess <= most and enough(like, guess) and not enough(like, guess - 1):
+            return guess
+        return least(most, partial(enough, like))
+
     # A fabric policy may need whole new groups, and a queue's share grows by only part of what is added.
     most = min(2 * job.size + 16, MOST_NODES)
-    options = [(least(most, partial(enough, like)), like) for like in _models(suitable(placer))]
+    missing = job.size - Engine(cluster).place(job).attempted
+    options = [(fewest(like), like) for like in _models(suitable(placer))]
     count, like = min(((n, like) for n, like in options if n), key=lambda option: option[0], default=(0, None))
     if like is None or like.hardware is None:
         return

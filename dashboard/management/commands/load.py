@@ -23,7 +23,6 @@ class Command(BaseCommand):
         try:
             store.check_name(name, models.Source.DUMP)
             objects = read_dumps(dumps)
-            store.check_dump(objects)
             with reporting(_("Storing the cluster")) as report:
                 row = store.load(name, objects, progress=lambda share: report(int(100 * share), 100))
         except InputError as error:

@@ -120,3 +120,9 @@ def test_a_gang_across_chip_models_gets_a_warning():
     world = world_of([])
     world.add(ATLAS_800, "old")
     assert "different chips (910A, 910B3)" in " ".join(map(str, allocator.plan(cluster_of(world), job).warnings))
+
+
+def test_a_cordon_is_not_blamed_where_no_node_is_large_enough():
+    world = world_of([], [])
+    world.servers["n0"].cordoned = True
+    assert "9,999 of cpu" in summary(world, job_of(1, resources={"huawei.com/Ascend910": 1, "cpu": 9999}))
