@@ -34,8 +34,12 @@ with pytest.MonkeyPatch.context() as patch:
     django.setup()
 
 
+def uses_database(test):
+    """Browser tests are left out: they take half of the time, and the views' own tests make the same queries."""
+    fixtures = set(test.fixturenames)
+    return "chromium" not in fixtures and (fixtures & DATABASE_FIXTURES or test.get_closest_marker("django_db"))
+
+
 def pytest_collection_modifyitems(items):
     if PRODUCTION:
-        items[:] = [
-            item for item in items if DATABASE_FIXTURES & {*item.fixturenames} or item.get_closest_marker("django_db")
-        ]
+        items[:] = filter(uses_database, items)

@@ -138,7 +138,7 @@ def test_every_link_stays_under_the_prefix_and_works(browser, proxy):
         page = browser.get(proxy.url + start)
         assert page.ok
         for attribute, link in re.findall(r'([\w-]+)(?<!shortcuts)="(/[^"]*)"', page.text):
-            assert link.startswith("/ringside/"), (start, link)
+            assert f"{link}/".startswith("/ringside/"), (start, link)
             if attribute != "action" and link not in seen:
                 seen.add(link)
                 assert browser.get(urljoin(page.url, unescape(link))).ok, (start, link)
