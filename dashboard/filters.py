@@ -65,7 +65,7 @@ class Linked(filters.CharFilter):  # type: ignore[misc]
 
 
 def split(text: str) -> list[str]:
-    return re.findall(r"[^\s,，;]+", text)  # noqa: RUF001 (the comma of Chinese keyboards)
+    return re.findall(r"[^\s,，;]+", text)  # also the comma of Chinese keyboards
 
 
 class NodeFilter(filters.FilterSet):  # type: ignore[misc]

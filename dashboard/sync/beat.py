@@ -15,7 +15,7 @@ class Scheduler(beat.Scheduler):
         queue = self.app.amqp.router.route({}, entry.task)["queue"].name
         with self.app.connection_for_write() as connection:
             try:
-                waiting = connection.default_channel.queue_declare(queue, passive=True).message_count
+                waiting = connection.default_channel.queue_declare(queue, passive=True).message_count  # type: ignore[attr-defined]
             except ChannelError:  # to Redis, an empty queue does not exist
                 waiting = 0
         return super().apply_async(entry, producer, advance, **kwargs) if waiting < MOST_WAITING else None

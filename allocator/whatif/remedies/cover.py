@@ -39,7 +39,7 @@ def cheapest_cover(options: Sequence[Option], prices: Mapping[str, int], need: i
     jobs = {job: column for column, job in enumerate(sorted({job for option in options for job in option.jobs}))}
     size = len(jobs) + len(options)
 
-    model = highspy.Highs()  # type: ignore[no-untyped-call]
+    model = highspy.Highs()
     model.silent()
     for name, value in (("time_limit", SOLVER_SECONDS), ("mip_rel_gap", 0.0), ("threads", 1)):
         model.setOptionValue(name, value)

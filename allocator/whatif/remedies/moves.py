@@ -97,7 +97,7 @@ class Mover:
         return jobs_of([option for option in order[:count] if option.node in used])
 
     def _cheaper_than(self, best: Remedy | None) -> Remedy | None:
-        """With few jobs, try the sets in order of cost. That also finds a job which moves only to make way for another."""
+        """With few jobs, try the sets in order of cost. That also finds a job that moves only to make way."""
         jobs = sorted(self.movable.pods)
         if len(jobs) > FEW_JOBS or not self.small or (best and best.cost == self.floor):
             return None
