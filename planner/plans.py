@@ -61,7 +61,7 @@ def state_of(row: models.Cluster, snapshot: Snapshot | None = None) -> Cluster:
     return open_snapshot(snapshot) if snapshot else cluster_of(row)
 
 
-def in_turn(cluster: Cluster, changes: Sequence[Json], jobs: Sequence[Job]) -> Iterator[Plan]:
+def plan_after_changes(cluster: Cluster, changes: Sequence[Json], jobs: Sequence[Job]) -> Iterator[Plan]:
     return plan_all(allocator.apply(cluster, changes) if changes else cluster, jobs)
 
 
@@ -78,7 +78,7 @@ def save_plan(
     manifest, changes = storable([manifest, changes])
     jobs = jobs_of(manifest.encode())
     cluster, answers, pictures = state_of(row, snapshot), [], []
-    for plan in in_turn(cluster, changes, jobs):
+    for plan in plan_after_changes(cluster, changes, jobs):
         answers.append(plan.as_dict())
         pictures.append(picture(plan))
         if progress:

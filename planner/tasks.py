@@ -17,7 +17,7 @@ from dashboard.snapshots.models import Snapshot
 from planner import advice, scenarios, work
 from planner.answers import picture
 from planner.models import SavedPlan, Scenario
-from planner.plans import in_turn, jobs_of, save_plan, state_of
+from planner.plans import jobs_of, plan_after_changes, save_plan, state_of
 from planner.work import Progress, part
 
 
@@ -35,7 +35,7 @@ def advise(progress: Progress, plan: str) -> list[Json]:
         raise InputError(_("The state that this plan was made on is no longer kept."))
     jobs = jobs_of(saved.manifest.encode())
     found = []
-    for done, one in enumerate(in_turn(state_of(saved.cluster, saved.snapshot), saved.changes, jobs)):
+    for done, one in enumerate(plan_after_changes(state_of(saved.cluster, saved.snapshot), saved.changes, jobs)):
         share = part(progress, done / len(jobs), (done + 1) / len(jobs))
         found.append(advice.for_new_job(one, saved.changes, jobs[:done], saved.snapshot_id, share))
     return found

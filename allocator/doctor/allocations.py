@@ -11,9 +11,9 @@ from allocator.model.node import Node
 from allocator.model.pod import Ledger, Pod
 from allocator.model.reason import Code
 from allocator.model.resources import NPU_CORE, NPU_PREFIX, WHOLE_CHIPS
+from allocator.model.spec import VOLCANO
 from allocator.model.words import gettext_noop as _
 from allocator.schedulers.hami.admission import PAIRED_MODEL
-from allocator.schedulers.routing import VOLCANO
 
 RESTART = _("Restart the pod. If this comes back, read the log of the device plugin on {node}.")
 
@@ -78,7 +78,7 @@ def check_allocations(node: Node, cluster: Cluster) -> Iterator[Finding]:
         asked, chips = _asked(pod, node, hardware), chips_of(pod)
         held = sum(not claim.init for claim in pod.claims)
         if not pod.claims:
-            if asked or pod.spec.npus[NPU_CORE]:
+            if not pod.planned and (asked or pod.spec.npus[NPU_CORE]):
                 yield UNNAMED([asks(pod)], node.name, 0, [pod], subject=pod.key)
         elif absent := chips & ~hardware.chips:
             evidence = [holds(pod), HAS(node=node.name, chips=listed(hardware.chips))]

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
-from allocator.doctor.evidence import chips_of, claims_of, faults_on, holds, staying
+from allocator.doctor.evidence import chips_of, faults_on, holds, staying
 from allocator.doctor.finding import Finding, Rule, Severity
 from allocator.model.catalogue import Template
 from allocator.model.cluster import Cluster
@@ -74,12 +74,12 @@ MUCH_MEMORY = 0.25  # of a chip
 def check_sharing(node: Node, cluster: Cluster) -> Iterator[Finding]:
     tenants: defaultdict[int, dict[str, Pod]] = defaultdict(dict)
     for pod in staying(node):
-        for claim in claims_of(pod):
+        for claim in pod.live_claims:
             tenants[claim.chip][pod.key] = pod
     devices = {device.index: device for device in node.hami.devices} if node.hami else {}
     for chip, by_key in tenants.items():
         pods = list(by_key.values())
-        whole = [claim.whole for pod in pods for claim in claims_of(pod) if claim.chip == chip]
+        whole = [claim.whole for pod in pods for claim in pod.live_claims if claim.chip == chip]
         if len(pods) > 1 and any(whole):
             yield HELD_TWICE(map(holds, pods), node.name, 1 << chip, pods, holders=len(pods))
         if all(whole):
@@ -133,7 +133,7 @@ def _use(pod: Pod, chip: int, templates: dict[str, Template]) -> Counter[str]:
     """Init containers run one at a time and before the others, so a pod takes the larger of the two needs."""
     running: Counter[str] = Counter()
     starting: Counter[str] = Counter()
-    for claim in claims_of(pod):
+    for claim in pod.live_claims:
         if claim.chip == chip:
             size = templates.get(claim.template or "", Template("", 0))
             use = Counter(slots=1, percent=claim.core_percent or 0, cores=size.cores, cpus=size.cpus)

@@ -115,8 +115,7 @@ def _check_layout(devices: HamiDevices, settings: Settings) -> Iterator[Finding]
     hami, volcano = settings.hami, settings.volcano
     if hami and hami.release and devices.old_layout == (hami.release >= NEW_LAYOUT_SINCE):
         yield (OLD_LAYOUT if devices.old_layout else NEW_LAYOUT)([LAYOUTS()], subject=_named("HAMi", hami.release))
-    shares = volcano and volcano.deviceshare and volcano.deviceshare.hami_vnpus
-    release = volcano.release if volcano and shares and not devices.old_layout else None
+    release = volcano.release if volcano and settings.volcano_shares and not devices.old_layout else None
     if release and (release < (1, 14, 4) or release == (1, 15, 0)):
         yield NEW_LAYOUT([LAYOUTS()], subject=_named("Volcano", release))
 

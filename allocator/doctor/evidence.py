@@ -2,7 +2,7 @@
 
 from allocator.model.masks import Mask, has, ids, mask_of
 from allocator.model.node import Node
-from allocator.model.pod import Claim, Pod
+from allocator.model.pod import Pod
 from allocator.model.reason import Code, Reason
 from allocator.model.words import gettext_noop as _
 
@@ -23,12 +23,8 @@ def is_settled(pod: Pod) -> bool:
     return pod.phase == "Running" and not pod.terminating
 
 
-def claims_of(pod: Pod) -> list[Claim]:
-    return [claim for claim in pod.claims if not (claim.init and pod.initialised)]
-
-
 def chips_of(*pods: Pod) -> Mask:
-    return mask_of(claim.chip for pod in pods for claim in claims_of(pod))
+    return mask_of(claim.chip for pod in pods for claim in pod.live_claims)
 
 
 def holds(pod: Pod) -> Reason:

@@ -11,9 +11,8 @@ from allocator.model.pod import Ledger, Pod
 from allocator.model.reason import Code, Reason
 from allocator.model.resources import MEMORY, NPU_CORE, NPU_PREFIX, WHOLE_CHIPS, in_units
 from allocator.model.settings import HamiSettings
-from allocator.model.spec import PodSpec
+from allocator.model.spec import VOLCANO, PodSpec
 from allocator.model.words import gettext_noop as _
-from allocator.schedulers.routing import VOLCANO
 
 WITH_UNIT = Rule(
     "request-misread",
@@ -95,7 +94,7 @@ def _misread(spec: PodSpec) -> list[Flaw]:
 def _schedulers(cluster: Cluster) -> Mapping[str, set[str]]:
     """The schedulers that choose chips, for each resource that has one."""
     volcano, hami = cluster.settings.volcano, cluster.settings.hami
-    shared = bool(volcano and volcano.deviceshare and volcano.deviceshare.hami_vnpus)
+    shared = cluster.settings.volcano_shares
     names = {VOLCANO} if shared else set()
     if hami or not shared:
         names.add((hami or HamiSettings()).scheduler_name)

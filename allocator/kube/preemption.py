@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from allocator.model.plan import Plan, Verdict
 from allocator.model.reason import Cause, Code, Reason
+from allocator.model.spec import VOLCANO
 from allocator.model.words import gettext_noop as _
 
 MIGHT = {
@@ -48,7 +49,7 @@ def preemption_warnings(plan: Plan) -> Iterator[Reason]:
     if not any(isinstance(reason, Reason) and reason.cause in (Cause.BUSY, Cause.QUOTA) for reason in obstacles):
         return
     specs, volcano = [role.spec for role in plan.job.npu_roles], plan.before.settings.volcano
-    if any(spec.scheduler_name != "volcano" for spec in specs):
+    if any(spec.scheduler_name != VOLCANO for spec in specs):
         if any(spec.priority > 0 or spec.priority_class for spec in specs):
             yield BY_PRIORITY()
     elif actions := tuple(action for action in MIGHT if volcano and action in volcano.actions):

@@ -6,6 +6,8 @@ Each is kept as the text that was written, or None, because what a bad value mea
 
 from msgspec import Struct, structs
 
+SOFT_MODE = "hami-core"  # the `vnpu_mode` that asks for a soft share
+
 
 class Hints(Struct, frozen=True, cache_hash=True):
     # MindCluster: which policy
@@ -69,3 +71,9 @@ class Hints(Struct, frozen=True, cache_hash=True):
 
 
 NO_HINTS = Hints()
+
+
+def atoi(text: str | None) -> int | None:
+    """A hint's number, as Go's strconv.Atoi reads it."""
+    digits = text[1:] if text and text[0] in "+-" else text
+    return int(text) if text and digits and digits.isascii() and digits.isdigit() and len(digits) < 19 else None

@@ -25,14 +25,13 @@ class Role(Struct, frozen=True):
     hints: Hints = NO_HINTS
     min_available: int | None = None
     node_name: str | None = None  # set in the manifest, which bypasses the scheduler
+    admitted: bool = False  # taken from pods that exist, which a webhook may already have rewritten
 
     @property
     def demand(self) -> Hashable:
         """Labels aside, roles with one demand are interchangeable, as a master and its workers often are."""
         spec = replace(self.spec, containers=tuple(replace(one, name="") for one in self.spec.containers))
         return spec, replace(self.hints, replica_type=None, rank=None), self.node_name
-
-    admitted: bool = False  # taken from pods that exist, which a webhook may already have rewritten
 
 
 class Member(Struct, frozen=True):

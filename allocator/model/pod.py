@@ -71,6 +71,7 @@ class Pod(Struct, frozen=True):
     initialised: bool = False  # every init container has exited with 0
     crashed: bool = False  # a container's previous run exited with an error
     remark: Remark | None = None
+    planned: bool = False  # placed by Ringside; if it has no claims, the kubelet has yet to pick its chips
 
     @property
     def key(self) -> str:
@@ -87,3 +88,8 @@ class Pod(Struct, frozen=True):
     @property
     def terminating(self) -> bool:
         return self.deleted_at is not None
+
+    @property
+    def live_claims(self) -> list[Claim]:
+        """An init container gives its chips back when it exits."""
+        return [claim for claim in self.claims if not (claim.init and self.initialised)]

@@ -101,3 +101,8 @@ class Settings(Struct, frozen=True):
     hami: HamiSettings | None = None
     hami_devices: HamiDevices | None = None
     switches: SwitchMap | None = None
+
+    @property
+    def volcano_shares(self) -> bool:
+        """Volcano's deviceshare plugin schedules the vNPUs of HAMi's device plugin."""
+        return bool(self.volcano and self.volcano.deviceshare and self.volcano.deviceshare.hami_vnpus)

@@ -9,6 +9,7 @@ from allocator.model.resources import NOTHING, Resources
 Labels = Mapping[str, str]
 
 DEFAULT_SCHEDULER = "default-scheduler"
+VOLCANO = "volcano"
 HOSTNAME = "kubernetes.io/hostname"
 
 

@@ -82,6 +82,12 @@ class NodeView(Struct, frozen=True):
         wired = self.wiring not in (Wiring.NONE, Wiring.CARD)
         return free if wired and len(free) < len(self.chips) and not self.closed else ()
 
+    def breaks(self, fault: Fault, chip: Chip | None) -> bool:
+        """Whether the part that the fault is on is out of service. Many faults are only warnings."""
+        if chip:
+            return (chip.network_healthy if fault.scope is FaultScope.NETWORK else chip.healthy) is False
+        return (self.switch_status if fault.scope is FaultScope.SWITCH else self.host_status) in OUT_OF_SERVICE
+
     def as_dict(self) -> Json:
         view: Json = msgspec.json.decode(msgspec.json.encode(self))
         return view

@@ -2,13 +2,14 @@
 
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import yaml
 from msgspec import Struct
 
 from allocator.model.errors import InputError
+from allocator.model.progress import CountedProgress
 from allocator.model.reason import Json
 from allocator.model.words import gettext_noop as _
 from allocator.model.words import say
@@ -53,9 +54,7 @@ DUMP = Limits(2048 * MB)
 UPLOAD = Limits(256 * MB)
 
 
-def parse(
-    data: bytes, name: str, limits: Limits = MANIFEST, progress: Callable[[int, int], object] | None = None
-) -> list[Json]:
+def parse(data: bytes, name: str, limits: Limits = MANIFEST, progress: CountedProgress | None = None) -> list[Json]:
     """The objects of a JSON or YAML file, with Lists opened. Long YAML reports `progress(done, total)`."""
     with within(name):
         limits.check_size(len(data))
@@ -109,7 +108,7 @@ def _items(document: Json) -> object:
     return [shared | item if isinstance(item, dict) else item for item in items]
 
 
-def _load(data: bytes, most_values: int, progress: Callable[[int, int], object] | None) -> list[Any]:
+def _load(data: bytes, most_values: int, progress: CountedProgress | None) -> list[Any]:
     try:
         return _load_json(data)
     except json.JSONDecodeError as error:

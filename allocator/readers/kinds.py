@@ -5,11 +5,9 @@ from typing import Any
 
 from msgspec import Struct, field, structs
 
-from allocator.model.spec import Labels
+from allocator.model.spec import VOLCANO, Labels
 from allocator.readers.podspec import RawContainer, RawSpec
 from allocator.readers.schema import Count, Schema
-
-VOLCANO = "volcano"
 
 
 class Metadata(Schema):

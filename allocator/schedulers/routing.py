@@ -5,15 +5,13 @@ from allocator.model.cluster import Cluster
 from allocator.model.job import Job
 from allocator.model.plan import Verdict
 from allocator.model.reason import Code, Reason
-from allocator.model.spec import DEFAULT_SCHEDULER
+from allocator.model.spec import DEFAULT_SCHEDULER, VOLCANO
 from allocator.model.words import gettext_noop as _
 from allocator.schedulers.decided import Decided
 from allocator.schedulers.deviceshare import policy as deviceshare
 from allocator.schedulers.hami import policy as hami
 from allocator.schedulers.kubernetes import ByCount
 from allocator.schedulers.mindcluster import choice as mindcluster
-
-VOLCANO = "volcano"
 
 DEFAULT = Code("route-default", _("The default Kubernetes scheduler, since the job names no other."))
 PINNED = Code("route-pinned", _("No scheduler, since the manifest sets nodeName. The kubelet admits the pod by count."))

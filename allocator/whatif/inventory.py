@@ -1,7 +1,7 @@
 """What can start now, for each thing that the cluster offers, and who uses how much of their quota."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from math import isinf
 
 from msgspec import Struct
@@ -12,13 +12,12 @@ from allocator.kube.attempt import Placer
 from allocator.kube.limits import capability_of
 from allocator.model.cluster import Cluster
 from allocator.model.job import Job
+from allocator.model.progress import Progress
 from allocator.model.reason import Json
 from allocator.model.resources import is_npu
 from allocator.readers.jobs import read_jobs
 from allocator.whatif.capacity import capacity
 from allocator.whatif.offers import Offer, Size, offers
-
-Progress = Callable[[float], None]  # told the part that is done, from 0 to 1; it may raise to stop the work
 
 
 class Room(Struct, frozen=True):

@@ -13,11 +13,13 @@ from msgspec.structs import replace
 from allocator.model.catalogue import RACK, SUPER_POD, Family, Hardware, Template
 from allocator.model.cluster import Cluster
 from allocator.model.hami_defaults import SHIPPED_DEVICES
+from allocator.model.hints import SOFT_MODE
 from allocator.model.job import VOLCANO_JOB_API
 from allocator.model.node import Node
 from allocator.model.reason import Code, Json, Reason
 from allocator.model.resources import ASCEND_310P, NPU_CORE, WHOLE_CHIPS
 from allocator.model.settings import HamiModel, Settings
+from allocator.model.spec import VOLCANO
 from allocator.model.words import gettext_noop as _
 
 Pairs = tuple[tuple[str, str], ...]
@@ -145,7 +147,7 @@ class Offer(Struct, frozen=True):
             "apiVersion": VOLCANO_JOB_API,
             "kind": "Job",
             "metadata": {"name": name} | _metadata(labels, annotations),
-            "spec": {"schedulerName": "volcano", "queue": "default", "minAvailable": pods, "tasks": tasks},
+            "spec": {"schedulerName": VOLCANO, "queue": "default", "minAvailable": pods, "tasks": tasks},
         }
 
 
@@ -286,6 +288,6 @@ def _hami_slices(model: HamiModel, soft: bool) -> tuple[Size, ...]:
     slices = [Size(asking(t.memory_mb), template=t.name, memory_mb=t.memory_mb) for t in model.templates]
     for percent in USUAL_SHARES if soft and model.core_resource else ():
         memory = model.memory_allocatable * percent // 100
-        resources, mode = (*asking(memory), (model.core_resource, percent)), ("huawei.com/vnpu-mode", "hami-core")
+        resources, mode = (*asking(memory), (model.core_resource, percent)), ("huawei.com/vnpu-mode", SOFT_MODE)
         slices.append(Size(resources, percent=percent, memory_mb=memory, annotations=(mode,)))
     return tuple(slices)

@@ -1,7 +1,7 @@
 """What a list of changes does to the jobs: who is interrupted, where each restarts, and who can now start."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -12,6 +12,7 @@ from allocator.model.job import Job
 from allocator.model.masks import has
 from allocator.model.plan import Plan
 from allocator.model.pod import Pod
+from allocator.model.progress import Progress
 from allocator.model.reason import Code, Json, Reason
 from allocator.model.view import health_of
 from allocator.model.words import gettext_noop as _
@@ -21,8 +22,6 @@ from allocator.schedulers.mindcluster.faulty import CHIP_FAULT, NODE_DOWN
 from allocator.schedulers.mindcluster.reschedule import Removal, removals, settle
 from allocator.whatif.changes import apply_all, describe
 from allocator.whatif.changes.nodes import DRAINED
-
-Progress = Callable[[float], None]
 
 NO_CONTROLLER = Code("no-controller", _("Nothing makes the pod again, since it has no controller."))
 NOT_RESCHEDULED = Code(

@@ -10,6 +10,7 @@ from allocator.model.cluster import Cluster
 from allocator.model.errors import InputError
 from allocator.model.fabric import Domain, DomainKind, domains_of, mindcluster_settings, switch_of
 from allocator.model.node import Node
+from allocator.model.progress import Progress
 from allocator.model.reason import Code, Json, Reason
 from allocator.model.words import gettext_noop as _
 from allocator.model.words import say
@@ -19,7 +20,7 @@ from allocator.restarts import Fate, Restart
 from allocator.schedulers.mindcluster.fabric.layout import grouped
 from allocator.schedulers.mindcluster.reschedule import waves_of
 from allocator.whatif.changes import describe
-from allocator.whatif.scenario import Progress, recover
+from allocator.whatif.scenario import recover
 
 SURVIVES_NODES = Code(
     "survives-nodes", _("Yes: it restarts after the failure of any one node, with {spares:# spare node|# spare nodes}.")

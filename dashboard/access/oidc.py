@@ -22,7 +22,7 @@ from requests import RequestException
 from dashboard.access.models import Identity, digest_of
 from dashboard.access.roles import Role, set_role
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 EVERYONE = "*"
 NEXT = "oidc-next"
 
@@ -65,7 +65,7 @@ def finish(request: HttpRequest) -> HttpResponse:
     except RequestException as error:
         return _unreachable(request, error)
     except AuthlibBaseError as error:
-        log.warning("OIDC sign-in failed: %r", error)
+        logger.warning("OIDC sign-in failed: %r", error)
         return _refuse(request, _("Single sign-on did not succeed. Try again; the server's log has the cause."), 400)
     user = admit(claims)
     if user is None:
@@ -108,7 +108,7 @@ def _free_name(claims: Mapping[str, Any]) -> str:
 
 
 def _unreachable(request: HttpRequest, error: Exception) -> HttpResponse:
-    log.warning("The OIDC provider cannot be reached: %s", error)
+    logger.warning("The OIDC provider cannot be reached: %s", error)
     return _refuse(request, _("The single sign-on provider cannot be reached."), 502)
 
 

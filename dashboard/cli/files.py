@@ -11,13 +11,14 @@ from pathlib import Path
 import allocator
 from allocator.model.cluster import Cluster
 from allocator.model.errors import InputError
+from allocator.model.progress import CountedProgress
 from allocator.model.reason import Json
 from allocator.model.words import gettext_noop as _
 from allocator.model.words import printable, say
 from allocator.readers.documents import DUMP, MANIFEST, MB, Limits, parse
 from allocator.readers.objects import kinds_in
 from allocator.readers.schema import within
-from dashboard.cli.progress import Progress, reporting
+from dashboard.cli.progress import reporting
 
 STDIN = "-"
 SLOW_TO_PARSE = 64 * MB  # the JSON parser cannot report on its way
@@ -87,7 +88,7 @@ def print_json(answer: Json) -> None:
     print(json.dumps(answer, indent=2 if sys.stdout.isatty() else None))
 
 
-def _handed_over(objects: list[Json], progress: Progress) -> Iterator[Json]:
+def _handed_over(objects: list[Json], progress: CountedProgress) -> Iterator[Json]:
     for done, one in enumerate(objects):
         progress(done, len(objects))
         yield one

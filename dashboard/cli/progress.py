@@ -1,18 +1,18 @@
 """Progress on standard error, for work that turns out to be long."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from time import monotonic
 
-Progress = Callable[[int, int], None]
+from allocator.model.progress import CountedProgress
 
 QUIET_FOR = 1.0  # seconds
 ON_TERMINAL, IN_LOG = 0.2, 5.0  # seconds between reports
 
 
 @contextmanager
-def reporting(title: str, at_once: bool = False) -> Iterator[Progress]:
+def reporting(title: str, at_once: bool = False) -> Iterator[CountedProgress]:
     """A terminal gets one line that is rewritten and then wiped; a log gets a line now and then."""
     terminal = sys.stderr.isatty()
     due, shown = monotonic() + QUIET_FOR, False

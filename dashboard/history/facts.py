@@ -13,7 +13,7 @@ from allocator.model.node import Node
 from allocator.model.pod import Pod
 from allocator.model.reports import Fault, FaultScope
 from allocator.model.resources import CPU, MEMORY, WHOLE_CHIPS, Resources, in_units
-from allocator.model.view import OUT_OF_SERVICE, NodeView
+from allocator.model.view import NodeView
 from allocator.model.workload import SPREAD_KINDS, JobState, Workload
 from allocator.whatif.changes.config import SETTINGS
 from dashboard.history.models import NOT_READY, Episode, Kind
@@ -71,12 +71,10 @@ def _faults(view: NodeView) -> Iterator[Episode]:
     """All the records of one part make one episode."""
     parts: defaultdict[tuple[int | None, FaultScope, str, bool], list[Fault]] = defaultdict(list)
     for fault in view.faults:
-        status = view.switch_status if fault.scope is FaultScope.SWITCH else view.host_status
-        parts[None, fault.scope, fault.part, status in OUT_OF_SERVICE].append(fault)
+        parts[None, fault.scope, fault.part, view.breaks(fault, None)].append(fault)
     for chip in view.chips:
         for fault in chip.faults:
-            healthy = chip.network_healthy if fault.scope is FaultScope.NETWORK else chip.healthy
-            parts[chip.id, fault.scope, fault.part, healthy is False].append(fault)
+            parts[chip.id, fault.scope, fault.part, view.breaks(fault, chip)].append(fault)
     for (number, scope, part, breaking), faults in parts.items():
         codes = sorted({code.strip() for fault in faults for code in fault.code.split(",")} - {""})
         yield Episode(

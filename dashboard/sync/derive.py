@@ -11,9 +11,9 @@ from allocator.model.job import MAX_PODS
 from allocator.model.node import Node
 from allocator.model.pod import Pod
 from allocator.model.reason import Json
-from allocator.model.reports import Fault, FaultScope
+from allocator.model.reports import Fault
 from allocator.model.settings import Settings
-from allocator.model.view import OUT_OF_SERVICE, Chip, NodeView, view_of
+from allocator.model.view import Chip, NodeView, view_of
 from allocator.model.workload import JobState, Workload
 from dashboard.models.hardware import fabric_path
 from dashboard.models.marks import Mark, marks_of, spell
@@ -97,10 +97,6 @@ def job_fields(workload: Workload) -> Json:
 
 
 def _fault(fault: Fault, view: NodeView, chip: Chip | None, jobs: list[str]) -> Json:
-    if chip:
-        breaking = (chip.network_healthy if fault.scope is FaultScope.NETWORK else chip.healthy) is False
-    else:
-        breaking = (view.switch_status if fault.scope is FaultScope.SWITCH else view.host_status) in OUT_OF_SERVICE
     return {
         "chip": chip.id if chip else None,
         "scope": fault.scope.value,
@@ -108,14 +104,14 @@ def _fault(fault: Fault, view: NodeView, chip: Chip | None, jobs: list[str]) -> 
         "level": fault.level,
         "part": fault.part,
         "since": _moment(fault.since),
-        "breaking": breaking,
+        "breaking": view.breaks(fault, chip),
         "job_count": len(jobs),
         "jobs": jobs,
     }
 
 
 def _holding(pod: Pod) -> Json:
-    claims = [claim for claim in pod.claims if not (claim.init and pod.initialised)]
+    claims = pod.live_claims
     part = next((claim for claim in claims if not claim.whole), None)
     return {
         "pod": pod.key,

@@ -12,6 +12,7 @@ from django.utils.translation import gettext as _
 from msgspec.structs import replace
 
 from allocator.model.errors import InputError
+from allocator.model.progress import Progress
 from allocator.model.reason import Json
 from allocator.readers.cluster import ClusterReader
 from allocator.readers.documents import open_lists
@@ -24,8 +25,6 @@ from dashboard.sync.bulk import Write, chunks, insert
 from dashboard.sync.changes import Change, Tracker
 from dashboard.sync.lease import Lease
 from dashboard.sync.rows import JOBS_AT_ONCE, NODES_AT_ONCE, Rows
-
-Progress = Callable[[float], object]  # is told the share that is done, from 0 to 1
 
 OBJECTS_AT_ONCE = 2000
 HEARTBEAT_DELAY = 30  # seconds that a heartbeat may wait to be stored, by when it has often been overtaken

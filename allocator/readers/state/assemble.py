@@ -5,6 +5,7 @@ from functools import lru_cache
 
 from msgspec import structs
 
+from allocator.model.hints import SOFT_MODE
 from allocator.model.masks import mask_of
 from allocator.model.node import SILENT, Node
 from allocator.model.pod import Owner, Pod
@@ -44,7 +45,7 @@ def assemble_node(name: str, records: Sequence[Record], groups: Mapping[str, Pod
 def assemble_pod(record: PodRecord, groups: Mapping[str, PodGroup], chips: Mapping[str, HamiDevice]) -> Pod:
     pod = record.pod
     if record.ledger:
-        pod = structs.replace(pod, claims=hami.claims_of(record.ledger, pod.hints.vnpu_mode == hami.SOFT_MODE, chips))
+        pod = structs.replace(pod, claims=hami.claims_of(record.ledger, pod.hints.vnpu_mode == SOFT_MODE, chips))
     if pod.group and (group := groups.get(f"{pod.namespace}/{pod.group}")):
         # Bare pods that must start together are one job, which goes by the name of their PodGroup.
         gang = pod.owner.kind == "Pod" and group.min_member > 1

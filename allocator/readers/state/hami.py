@@ -24,7 +24,6 @@ from allocator.readers.state.wire import from_json, moment
 REGISTER, HANDSHAKE = "hami.io/node-register-", "hami.io/node-handshake-"
 SOFT_SPLITS, LOCK = "hami-vnpu-core", "hami.io/mutex.lock"
 CHOSEN_NODE, BIND_PHASE = "hami.io/vgpu-node", "hami.io/bind-phase"
-SOFT_MODE = "hami-core"
 WORD = "Ascend"  # HAMi serves other makers' devices under the same names
 LEDGER = re.compile(rf"hami\.io/({WORD}.*)-devices-allocated")
 ENTRY = re.compile(r"([^,]+),[^,]*,([0-9]{1,10}),([0-9]{1,10})")

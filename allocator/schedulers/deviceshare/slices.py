@@ -8,6 +8,7 @@ from functools import lru_cache, partial
 from allocator.kube.board import Board
 from allocator.kube.policy import NO_PREFERENCE, UNLIMITED, Grant, Offer
 from allocator.model.cluster import Cluster
+from allocator.model.hints import SOFT_MODE
 from allocator.model.job import Job, Member, Role
 from allocator.model.node import Node
 from allocator.model.plan import Placement
@@ -19,7 +20,7 @@ from allocator.model.words import gettext_noop as _
 from allocator.schedulers.deviceshare import quirks
 from allocator.schedulers.deviceshare.base import DeviceShare
 from allocator.schedulers.deviceshare.ledger import charged, loads_of
-from allocator.schedulers.hami.admission import SEVERAL_SLICES, SOFT_MODE, Ask
+from allocator.schedulers.hami.admission import SEVERAL_SLICES, Ask
 from allocator.schedulers.hami.chips import (
     Misfit,
     lacks_room,

@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from allocator.model.hints import SOFT_MODE
 from allocator.model.job import Role
 from allocator.model.pod import Claim, Ledger
 from allocator.model.reason import Cause, Code, Reason
@@ -11,7 +12,6 @@ from allocator.model.spec import Container
 from allocator.model.words import gettext_noop as _
 from allocator.schedulers.hami.templates import round_memory
 
-SOFT_MODE = "hami-core"
 PAIRED_MODEL = "Ascend910C"
 INT32_MAX = 2**31 - 1
 

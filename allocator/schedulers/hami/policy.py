@@ -84,8 +84,7 @@ def _is_admitted(cluster: Cluster, job: Job, role: Role) -> bool:
 
 def _seems_installed(cluster: Cluster, word: str) -> bool:
     """Without HAMi's ConfigMap, its device plugin is the sign, unless that is there to serve Volcano."""
-    volcano = cluster.settings.volcano
-    if volcano and volcano.deviceshare and volcano.deviceshare.hami_vnpus:
+    if cluster.settings.volcano_shares:
         return False
     return any(word in chip.word for node in cluster.nodes.values() if node.hami for chip in node.hami.devices)
 

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from allocator.kube.policy import VOLCANO_ORDER, Offer, Policy, Rank
 from allocator.model.cluster import Cluster
 from allocator.model.fabric import mindcluster_settings
+from allocator.model.hints import atoi
 from allocator.model.job import Job, Role
 from allocator.model.node import Node
 from allocator.model.plan import Placement
@@ -69,10 +70,12 @@ NPU_WEIGHT = 100
 AVOIDS_SUB_HEALTHY = ("graceExit", "forceExit", "hotSwitch")
 
 
-def whole_number(text: str | None) -> int | None:
-    """As Go's strconv.Atoi reads it."""
-    digits = text[1:] if text and text[0] in "+-" else text
-    return int(text) if text and digits and digits.isascii() and digits.isdigit() and len(digits) < 19 else None
+def chipless_role(job: Job) -> Role | None:
+    """The first role that asks for no chips, and that the policies which want chips of every pod do not excuse."""
+    for role in job.roles:
+        if not (role.spec.npus or role.name.lower() == "scheduler" or role.hints.skip_plugin == "enabled"):
+            return role
+    return None
 
 
 class MindCluster(Policy):
@@ -83,7 +86,7 @@ class MindCluster(Policy):
 
     def __init__(self, cluster: Cluster, job: Job, resource: str, route: Reason) -> None:
         self.written_gang = job.hints.min_available if job.gang_size is None and not job.is_volcano_job else None
-        if (gang := whole_number(self.written_gang)) is not None:
+        if (gang := atoi(self.written_gang)) is not None:
             job = replace(job, gang_size=gang)
         super().__init__(cluster, job)
         self.resource, self.route = resource, route
@@ -91,7 +94,7 @@ class MindCluster(Policy):
         self._health = cache(self._health_of)
 
     def validate(self) -> Reason | None:
-        if self.written_gang is not None and whole_number(self.written_gang) is None:
+        if self.written_gang is not None and atoi(self.written_gang) is None:
             return BAD_GANG(value=self.written_gang)
         return GANG_TOO_LARGE(gang=self.gang, pods=self.job.size) if self.gang > self.job.size else None
 

@@ -6,6 +6,7 @@ from allocator.model.job import Job
 from allocator.model.masks import Mask, lowest, runs
 from allocator.model.reason import Cause, Code, Reason
 from allocator.model.words import gettext_noop as _
+from allocator.schedulers.mindcluster.base import chipless_role
 from allocator.schedulers.mindcluster.chain import ChipRule, Pick
 from allocator.schedulers.mindcluster.flat import FIT
 from allocator.schedulers.mindcluster.stock import Stock
@@ -39,10 +40,8 @@ class DiePairs(ChipRule):
         return even if job.distributed else (1, *even)
 
     def validate(self, job: Job) -> Reason | None:
-        for role in job.roles:
-            if not (role.spec.npus or role.name.lower() == "scheduler" or role.hints.skip_plugin == "enabled"):
-                return CHIPLESS(role=role.name)
-        return None
+        role = chipless_role(job)
+        return CHIPLESS(role=role.name) if role else None
 
     def pick(self, size: int, usable: Mask, stock: Stock) -> Pick | Reason:
         whole = sum(module for module in runs(usable, 2) if module.bit_count() == 2)

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from allocator.model.cluster import Cluster
 from allocator.model.pod import Pod
+from allocator.model.progress import Progress
 from allocator.model.reason import Reason
 from allocator.model.workload import Workload
 from allocator.restarts import Fate, Restart, Restarter, in_turn
@@ -54,7 +55,7 @@ def removals(cluster: Cluster) -> list[Removal]:
 
 
 def settle(
-    cluster: Cluster, found: Iterable[Removal], progress: Callable[[float], None] | None = None
+    cluster: Cluster, found: Iterable[Removal], progress: Progress | None = None
 ) -> tuple[Cluster, list[Restart]]:
     """The cluster once every job has restarted or can widen no further. The jobs compete for the spare nodes."""
     by_job = {removal.workload.key: removal for removal in found}

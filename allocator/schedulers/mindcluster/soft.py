@@ -8,6 +8,7 @@ from msgspec import Struct
 from allocator.kube.board import Board
 from allocator.kube.policy import Grant, Offer
 from allocator.model.cluster import Cluster
+from allocator.model.hints import atoi
 from allocator.model.job import Job, Member, Role
 from allocator.model.masks import ids
 from allocator.model.node import Node
@@ -15,7 +16,7 @@ from allocator.model.plan import Placement
 from allocator.model.pod import Claim
 from allocator.model.reason import Cause, Code, Reason
 from allocator.model.words import gettext_noop as _
-from allocator.schedulers.mindcluster.base import NO_LIST, MindCluster, npu_offer, whole_number
+from allocator.schedulers.mindcluster.base import NO_LIST, MindCluster, npu_offer
 from allocator.schedulers.mindcluster.flat import FILL, FIT
 from allocator.schedulers.mindcluster.stock import SHARES_PER_CHIP, Stock, stock_of
 from allocator.schedulers.mindcluster.whole import TOO_MANY, UNSTABLE
@@ -70,7 +71,7 @@ class SoftShares(MindCluster):
     def __init__(self, cluster: Cluster, job: Job, resource: str, route: Reason) -> None:
         super().__init__(cluster, job, resource, route)
         hints = job.hints
-        self.ask = Load(whole_number(hints.share_cores) or 0, whole_number(hints.share_memory) or 0, hints.share_policy)
+        self.ask = Load(atoi(hints.share_cores) or 0, atoi(hints.share_memory) or 0, hints.share_policy)
         self.admits_by_queue = not self.settings.force_enqueue
         self.before: dict[str, Node] = {}  # the nodes that this attempt has used, as they were
         self._share = cache(self._share_from)

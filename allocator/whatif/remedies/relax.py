@@ -8,12 +8,12 @@ from msgspec.structs import replace
 
 from allocator.kube.filters import untolerated
 from allocator.model.cluster import Cluster
+from allocator.model.hints import SOFT_MODE, atoi
 from allocator.model.job import Job
 from allocator.model.reason import Code, Reason
 from allocator.model.resources import ASCEND_950
 from allocator.model.spec import PodSpec, Taint, Toleration
 from allocator.model.words import gettext_noop as _
-from allocator.schedulers.mindcluster.base import whole_number
 from allocator.schedulers.mindcluster.choice import SOFT_SHARING
 from allocator.schedulers.mindcluster.soft import SHARE_POLICIES
 from allocator.whatif.offers import POLICY, SOFT_SHARE, offers
@@ -119,7 +119,7 @@ def _hint_lines(cluster: Cluster, job: Job) -> list[list[Edit]]:
     size = max(sum(role.spec.npus.values()) for role in job.roles)
     for field, name in (("sp_block", "sp-block"), ("ra_block", "ra-block")):
         if getattr(job.hints, field) is not None:
-            chips = min(whole_number(getattr(job.hints, field)) or 0, size * job.npu_pods) or size * job.npu_pods
+            chips = min(atoi(getattr(job.hints, field)) or 0, size * job.npu_pods) or size * job.npu_pods
             pods = [pods for pods in range(chips // size, 0, -1) if job.npu_pods % pods == 0]
             rules += [(field, name, str(count * size)) for count in pods]
     if job.hints.sp_block or (job.hints.policy or "").endswith("-sp"):
@@ -133,7 +133,7 @@ def _hint_lines(cluster: Cluster, job: Job) -> list[list[Edit]]:
         halves = [count for count in range(max(job.npu_pods // 2, 1), 0, -1) if job.npu_pods % count == 0]
         rules += [("level_sizes", "huawei.com/affinity-config", f"level1={count}") for count in halves]
     if job.hints.vnpu_mode is None and any(name.endswith("-core") for role in job.roles for name in role.spec.npus):
-        rules.append(("vnpu_mode", "huawei.com/vnpu-mode", "hami-core"))
+        rules.append(("vnpu_mode", "huawei.com/vnpu-mode", SOFT_MODE))
 
     lines: dict[str, list[Edit]] = {}
     for field, name, value in rules:
@@ -145,9 +145,9 @@ def _hint_lines(cluster: Cluster, job: Job) -> list[list[Edit]]:
 def _share_rules(job: Job, size: int) -> list[tuple[str, str, Any]]:
     """Another sharing policy, and sound values for the quotas that are malformed."""
     rules = [("share_policy", f"{SOFT_SHARE}policy", one) for one in SHARE_POLICIES if one != job.hints.share_policy]
-    if whole_number(job.hints.share_cores) != size:
+    if atoi(job.hints.share_cores) != size:
         rules.append(("share_cores", f"{SOFT_SHARE}aicoreQuota", str(size)))
-    if (whole_number(job.hints.share_memory) or 0) < 1:
+    if (atoi(job.hints.share_memory) or 0) < 1:
         rules.append(("share_memory", f"{SOFT_SHARE}hbmQuota", str(MB_A_PERCENT * size)))
     return rules
 

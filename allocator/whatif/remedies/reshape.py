@@ -8,12 +8,12 @@ from msgspec.structs import replace
 
 from allocator.kube.summary import meant_resource
 from allocator.model.cluster import Cluster
+from allocator.model.hints import atoi
 from allocator.model.job import MAX_PODS, Job
 from allocator.model.reason import Code, Reason
 from allocator.model.resources import CPU, MEMORY, NPU_CORE, Resources, in_units
 from allocator.model.spec import PodSpec
 from allocator.model.words import gettext_noop as _
-from allocator.schedulers.mindcluster.base import whole_number
 from allocator.whatif.remedies.edits import Line, Variant, renamed, scaled, with_counts, with_hints, with_specs
 
 REGROUP = Code(
@@ -131,7 +131,7 @@ def _as_limits(job: Job) -> Iterator[Variant]:
 
 
 def _shares(job: Job, resource: str) -> Iterator[Variant]:
-    cores, memory = whole_number(job.hints.share_cores), whole_number(job.hints.share_memory)
+    cores, memory = atoi(job.hints.share_cores), atoi(job.hints.share_memory)
     for cut in CUTS if cores and memory else ():
         less_cores, less_memory = int((cores or 0) * cut), int((memory or 0) * cut)
         edited = with_hints(job, share_cores=str(less_cores), share_memory=str(less_memory))

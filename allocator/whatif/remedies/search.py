@@ -11,10 +11,11 @@ from allocator.model.cluster import Cluster
 from allocator.model.errors import InputError
 from allocator.model.job import Job
 from allocator.model.plan import Verdict
+from allocator.model.progress import Progress
 from allocator.model.reason import Code
 from allocator.model.words import gettext_noop as _
 from allocator.model.words import say
-from allocator.whatif.inventory import Progress, job_for
+from allocator.whatif.inventory import job_for
 from allocator.whatif.offers import Offer
 from allocator.whatif.remedies.edits import Line, Variant
 from allocator.whatif.remedies.growth import add_nodes, raise_quota

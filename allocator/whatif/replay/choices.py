@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from allocator.model.cluster import Cluster
+from allocator.model.progress import CountedProgress
 from allocator.model.reason import Json
 from allocator.model.trace import Trace
 from allocator.model.words import gettext_noop as _
 from allocator.model.words import say
 from allocator.whatif.replay.outcome import Outcome
-from allocator.whatif.replay.run import Progress, replay
+from allocator.whatif.replay.run import replay
 
 
 class Choice(Struct, frozen=True):
@@ -46,7 +47,7 @@ FIGURES = (
 UNITS = ((86400, _("{amount} d")), (3600, _("{amount} h")), (60, _("{amount} min")), (1, _("{amount} s")))
 
 
-def compare(choices: Sequence[Choice], trace: Trace, fill: bool, progress: Progress) -> list[Json]:
+def compare(choices: Sequence[Choice], trace: Trace, fill: bool, progress: CountedProgress) -> list[Json]:
     """Each choice's outcome, on one timeline."""
     outcomes: list[Outcome] = []
 

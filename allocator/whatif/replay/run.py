@@ -1,18 +1,17 @@
 """The order of events. Waiting jobs are tried oldest first, and one that does not fit holds back no other."""
 
 from collections import Counter, defaultdict, deque
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from heapq import heapify, heappop, heappush
 from math import inf
 
 from allocator.model.cluster import Cluster
+from allocator.model.progress import CountedProgress
 from allocator.model.reason import Code
 from allocator.model.trace import Demand, Trace, TraceJob
 from allocator.model.words import gettext_noop as _
 from allocator.whatif.replay.floor import Floor, Running
 from allocator.whatif.replay.outcome import STEPS, Blocked, Moment, Outcome
-
-Progress = Callable[[int, int], object]  # told what is done and the total; it may raise to stop the work
 
 EXPLAINED = 5
 
@@ -24,7 +23,7 @@ ALREADY_HELD = Code(
 
 
 def replay(
-    cluster: Cluster, trace: Trace, fill: bool = False, progress: Progress = lambda done, total: None
+    cluster: Cluster, trace: Trace, fill: bool = False, progress: CountedProgress = lambda done, total: None
 ) -> Outcome:
     """With `fill`, jobs arrive in the trace's order and never leave."""
     floor, timed = Floor(cluster), trace.timed and not fill
@@ -58,7 +57,7 @@ def _moment(floor: Floor, at: float, waiting: int) -> Moment:
     return Moment(at, floor.allocated, floor.allocated - floor.held_before - floor.asked, floor.stranded(), waiting)
 
 
-def _in_order(floor: Floor, jobs: Sequence[TraceJob], progress: Progress) -> Course:
+def _in_order(floor: Floor, jobs: Sequence[TraceJob], progress: CountedProgress) -> Course:
     moments, left, step = [_moment(floor, 0, 0)], [], max(len(jobs) // STEPS, 1)
     for number, job in enumerate(jobs, start=1):
         if floor.start(number, job.demand) is None:
@@ -69,7 +68,7 @@ def _in_order(floor: Floor, jobs: Sequence[TraceJob], progress: Progress) -> Cou
     return moments, [], left
 
 
-def _by_time(floor: Floor, unordered: Sequence[TraceJob], progress: Progress) -> Course:
+def _by_time(floor: Floor, unordered: Sequence[TraceJob], progress: CountedProgress) -> Course:
     jobs = sorted(unordered, key=lambda job: job.arrival or 0)
     arrivals = [(job.arrival or 0) - (jobs[0].arrival or 0) for job in jobs] + [inf]
     queues: dict[Demand, deque[int]] = {}  # of the jobs' numbers: where one does not fit, no like one will

@@ -12,6 +12,7 @@ from allocator.model.plan import Placement
 from allocator.model.reason import Cause, Code, Reason
 from allocator.model.settings import MindClusterSettings
 from allocator.model.words import gettext_noop as _
+from allocator.schedulers.mindcluster.base import chipless_role
 from allocator.schedulers.mindcluster.chain import Fabric, Seat
 from allocator.schedulers.mindcluster.fabric.ranks import by_rank
 
@@ -93,10 +94,8 @@ class Layout(Fabric):
             yield PART_GANG()
 
     def chipless(self) -> Reason | None:
-        for role in self.job.roles:
-            if not (role.spec.npus or role.name.lower() == "scheduler" or role.hints.skip_plugin == "enabled"):
-                return CHIPLESS(role=role.name)
-        return None
+        role = chipless_role(self.job)
+        return CHIPLESS(role=role.name) if role else None
 
     def returning(self, eligible: Sequence[Node]) -> dict[int, Node]:
         """The ranks whose old node can take them again."""

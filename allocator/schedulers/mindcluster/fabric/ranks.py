@@ -4,14 +4,14 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from msgspec import Struct
 
+from allocator.model.hints import atoi
 from allocator.model.pod import Pod
 from allocator.model.workload import manifest_order
-from allocator.schedulers.mindcluster.base import whole_number
 
 
 def positive(text: str | None) -> int:
     """0 for anything but a positive number."""
-    return max(whole_number(text) or 0, 0)
+    return max(atoi(text) or 0, 0)
 
 
 def by_rank(pods: Iterable[Pod]) -> list[Pod]:
