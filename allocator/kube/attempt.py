@@ -222,6 +222,7 @@ class Placer:
             queue=job.queue if volcano else None,
             role=role.name,
             claims=grant.claims,
+            planned=True,
         )
         if job.previous:
             was = job.previous[member.rank]
