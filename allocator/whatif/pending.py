@@ -50,14 +50,6 @@ class Diagnosis(Struct, frozen=True):
     outlook: Reason  # whether waiting can help
     plan: Plan | None  # of its waiting pods; `plan.before` and `plan.job` are what remedies start from
 
-    @property
-    def waiting_helps(self) -> bool | None:
-        return (
-            None
-            if self.outlook.code == NO_OUTLOOK.name
-            else self.outlook.code in (WAITING_HELPS.name, SHOULD_START.name)
-        )
-
 
 class Triage:
     """Diagnoses the waiting jobs of one cluster. Each is planned as if it were the next in line."""

@@ -19,10 +19,6 @@ def world_of(*kinds, **fields):
     return world
 
 
-def read(world, *more):
-    return allocator.read_cluster([*world.objects(), *more])
-
-
 def configured(cluster, **settings):
     return replace(cluster, settings=replace(cluster.settings, **settings))
 

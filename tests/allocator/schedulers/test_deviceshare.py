@@ -6,11 +6,11 @@ from allocator.model.pod import Claim
 from allocator.model.resources import NPU_CORE
 from allocator.readers.jobs import read_manifest
 from dashboard.demo.servers import DYNAMIC, HAMI, ChipFault, configmap
+from tests.allocator.scenes import cluster_of
 from tests.allocator.schedulers.sharing import (
     B3,
     configured,
     job_of,
-    read,
     seats,
     slice_job,
     terminate,
@@ -25,7 +25,7 @@ ONE_310P = replace(DYNAMIC, chips=1)
 
 
 def test_takes_an_unhealthy_chip_and_warns():
-    plan = allocator.plan(under_deviceshare(read(world_of(HAMI, faults={0: ChipFault()}))), slice_job(gang=True))
+    plan = allocator.plan(under_deviceshare(cluster_of(world_of(HAMI, faults={0: ChipFault()}))), slice_job(gang=True))
     assert (plan.scheduler, seats(plan)) == ("deviceshare", [("n1", 0)])
     assert {"hami-takes-unhealthy", "deviceshare-no-weight"} <= warnings(plan)
 
@@ -35,7 +35,9 @@ def test_spread_once_preferred_chips_with_one_tenant(release, chip):
     world = world_of(HAMI, HAMI)
     world.run("team/a", {"n1": [5], "n2": [5]}, "vir05_1c_16g")
     world.run("team/b", {"n1": [0], "n2": [0]})
-    plan = allocator.plan(under_deviceshare(read(world), release, policy="spread", weight=1), slice_job(gang=True))
+    plan = allocator.plan(
+        under_deviceshare(cluster_of(world), release, policy="spread", weight=1), slice_job(gang=True)
+    )
     assert seats(plan) == [("n1", chip)]
     assert ("deviceshare-other-release" in warnings(plan)) == bool(release)
 
@@ -44,16 +46,18 @@ def test_a_pod_waits_for_the_slots_of_terminating_ones_only_if_it_must():
     world = world_of(replace(HAMI, chips=1))
     for number in range(4):
         world.run(f"team/j{number}", {"n1": [0]}, "vir05_1c_16g")
-    plan = allocator.plan(under_deviceshare(terminate(read(world), "n1")), slice_job(gang=True))
+    plan = allocator.plan(under_deviceshare(terminate(cluster_of(world), "n1")), slice_job(gang=True))
     assert (plan.placed, plan.blocker.code) == (False, "waits-for-terminating")
     world.add(HAMI, "n2")
-    assert seats(allocator.plan(under_deviceshare(terminate(read(world), "n1")), slice_job(gang=True))) == [("n2", 0)]
+    assert seats(allocator.plan(under_deviceshare(terminate(cluster_of(world), "n1")), slice_job(gang=True))) == [
+        ("n2", 0)
+    ]
 
 
 def test_warns_that_a_terminating_pod_still_holds_the_chip():
     world = world_of(HAMI)
     world.run("team/a", {"n1": [0]})
-    plan = allocator.plan(under_deviceshare(terminate(read(world), "n1")), job_of({B3: 1}, gang=True))
+    plan = allocator.plan(under_deviceshare(terminate(cluster_of(world), "n1")), job_of({B3: 1}, gang=True))
     assert (seats(plan), "deviceshare-still-held" in warnings(plan)) == ([("n1", 0)], True)
 
 
@@ -62,7 +66,7 @@ def test_loses_count_of_a_second_containers_chip_and_warns():
     (role,) = job.roles
     doubled = replace(role.spec, containers=role.spec.containers * 2, requests=role.spec.requests * 2)
     job = replace(job, roles=(replace(role, spec=doubled),))
-    plan = allocator.plan(under_deviceshare(read(world_of(replace(HAMI, chips=4)))), job)
+    plan = allocator.plan(under_deviceshare(cluster_of(world_of(replace(HAMI, chips=4)))), job)
     assert seats(plan) == [("n1", 0, 1), ("n1", 1, 2)]
     assert "deviceshare-uncharged" in warnings(plan)
 
@@ -76,11 +80,11 @@ def test_loses_count_of_a_second_containers_chip_and_warns():
     ],
 )
 def test_warns_of_what_volcano_overlooks(job, code):
-    assert code in warnings(allocator.plan(under_deviceshare(read(world_of(HAMI))), job))
+    assert code in warnings(allocator.plan(under_deviceshare(cluster_of(world_of(HAMI))), job))
 
 
 def test_warns_when_the_device_config_is_not_seen():
-    cluster = configured(under_deviceshare(read(world_of(HAMI))), hami_devices=None)
+    cluster = configured(under_deviceshare(cluster_of(world_of(HAMI))), hami_devices=None)
     assert "deviceshare-no-device-config" in warnings(allocator.plan(cluster, slice_job(gang=True)))
 
 
@@ -97,7 +101,7 @@ def with_slices(*nodes, **config):
             seat = (server, [Claim(0, template=template, core_group=number)])
             resources = {NPU_CORE: int(template[3:5])}
             world.submit(f"team/{server.name}-{number}", 1, resources=resources, labels=FAMILY, seats=[seat])
-    cluster = read(world)
+    cluster = cluster_of(world)
     for name, (_templates, ending) in zip(world.servers, nodes, strict=True):
         cluster = terminate(cluster, name) if ending else cluster
     return under_deviceshare(cluster, **config)
@@ -136,7 +140,7 @@ def test_says_why_a_310p_slice_has_no_place(job, sentence):
 def test_the_manuals_examples():
     (pod,), (conf,) = (examples("vnpu.md", heading, "yaml") for heading in ("HAMi", "Volcano's deviceshare"))
     settings = configmap("volcano-system", "volcano-scheduler-configmap", {"volcano-scheduler.conf": conf})
-    cluster = read(world_of(HAMI), settings)
+    cluster = cluster_of(world_of(HAMI), settings)
     plans = [
         allocator.plan(cluster, read_manifest(text.encode(), "example")[0])
         for text in (pod, pod.replace("spec:", "spec:\n  schedulerName: volcano"))

@@ -11,12 +11,12 @@ from allocator.model.settings import HamiSettings
 from allocator.model.view import view_of
 from allocator.schedulers.hami.templates import with_templates
 from dashboard.demo.servers import HAMI, HAMI_SOFT, ChipFault, under_hami
+from tests.allocator.scenes import cluster_of
 from tests.allocator.schedulers.sharing import (
     B3,
     SOFT,
     configured,
     job_of,
-    read,
     seats,
     slice_job,
     terminate,
@@ -29,7 +29,7 @@ A910C = replace(under_hami("Ascend910C"), chips=16)
 
 
 def test_says_why_this_chip_and_which_it_skipped():
-    plan = allocator.plan(read(world_of(HAMI, faults={7: ChipFault()})), slice_job(10_000))
+    plan = allocator.plan(cluster_of(world_of(HAMI, faults={7: ChipFault()})), slice_job(10_000))
     assert seats(plan) == [("n1", 6)]
     assert list(map(str, plan.placements[0].why)) == [
         "10,000 MB is rounded up to the smallest template that holds it: vir05_1c_16g, 16,384 MB.",
@@ -42,7 +42,7 @@ def test_says_why_this_chip_and_which_it_skipped():
 def test_the_parts_add_up_to_the_score():
     world = world_of(HAMI)
     world.run("team/a", {"n1": [0]}, "vir10_3c_32g")
-    (node,) = allocator.plan(read(world), slice_job()).as_dict()["nodes"]
+    (node,) = allocator.plan(cluster_of(world), slice_job()).as_dict()["nodes"]
     parts = {"hami-slots-used": 10 / 32, "hami-cores-used": 0, "hami-memory-used": 10 / 16, "hami-topology": 10}
     assert (node["score_parts"], node["score"]) == (parts, sum(parts.values()))
 
@@ -56,7 +56,7 @@ def test_the_parts_add_up_to_the_score():
     ],
 )
 def test_only_older_releases_take_unhealthy_chips(release, chip, said):
-    cluster = configured(read(world_of(HAMI, faults={7: ChipFault()})), hami=HamiSettings(release=release))
+    cluster = configured(cluster_of(world_of(HAMI, faults={7: ChipFault()})), hami=HamiSettings(release=release))
     plan = allocator.plan(cluster, slice_job())
     assert (seats(plan), warnings(plan)) == ([("n1", chip)], said)
 
@@ -73,30 +73,30 @@ def test_only_older_releases_take_unhealthy_chips(release, chip, said):
     ],
 )
 def test_which_pods_are_hamis(settings, fields, scheduler):
-    cluster = configured(read(world_of(HAMI)), hami=HamiSettings(**settings))
+    cluster = configured(cluster_of(world_of(HAMI)), hami=HamiSettings(**settings))
     assert allocator.plan(cluster, slice_job(**fields)).scheduler == scheduler
 
 
 def test_a_namespace_can_opt_out():
-    cluster = replace(read(world_of(HAMI)), namespaces={"team": {"hami.io/webhook": "ignore"}})
+    cluster = replace(cluster_of(world_of(HAMI)), namespaces={"team": {"hami.io/webhook": "ignore"}})
     assert allocator.plan(cluster, slice_job()).scheduler == "kubernetes"
 
 
 def test_registered_chips_stand_in_for_the_configmaps_unless_they_are_volcanos():
-    cluster = configured(read(world_of(HAMI)), hami=None, hami_devices=None)
+    cluster = configured(cluster_of(world_of(HAMI)), hami=None, hami_devices=None)
     assert warnings(allocator.plan(cluster, slice_job())) == {"hami-assumed", "hami-assumed-devices"}
     assert allocator.plan(under_deviceshare(cluster), slice_job()).scheduler == "kubernetes"
 
 
 def test_a_resource_that_the_extender_does_not_manage_fits_nowhere():
-    cluster = configured(read(world_of(HAMI)), hami=HamiSettings(managed_resources=(B3,)))
+    cluster = configured(cluster_of(world_of(HAMI)), hami=HamiSettings(managed_resources=(B3,)))
     plan = allocator.plan(cluster, job_of({B3: 1}))
     assert not plan.placed
     assert f"{B3}-memory is missing from the extender's managedResources" in str(plan.summary)
 
 
 def test_a_node_whose_plugin_is_gone_is_dropped():
-    cluster = read(world_of(HAMI))
+    cluster = cluster_of(world_of(HAMI))
     node = cluster.nodes["n1"]
     asked = replace(node, pulse=Pulse(handshake="Requesting"))
     assert allocator.plan(cluster.with_nodes([asked]), slice_job()).placed
@@ -114,11 +114,11 @@ def test_a_quota_counts_rounded_memory_from_the_ledger():
     world = world_of(HAMI)
     world.run("team/a", {"n1": [0]}, "vir05_1c_16g")
     world.run("other/b", {"n1": [1]})
-    roomy = read(world, quota(50_000))
+    roomy = cluster_of(world, quota(50_000))
     plan = allocator.plan(roomy, slice_job(100, pods=3))
     assert (len(plan.placements), plan.blocker.code) == (2, "hami-over-quota")
     assert allocator.capacity(roomy, slice_job(100)) == 2
-    refused = allocator.plan(read(world, quota(30_000)), slice_job(100))
+    refused = allocator.plan(cluster_of(world, quota(30_000)), slice_job(100))
     assert refused.verdict == "invalid"
     assert "16,384 is in use and 16,384 is asked" in str(refused.summary)
 
@@ -127,7 +127,7 @@ def test_a_doubled_slice_that_waits_is_not_refused_again():
     world = world_of(A910C)
     world.submit("team/a", 1, resources={A910C.resource: 2, A910C.hami.memory_resource: 16384}, gang=False)
     world.runs["team/a"].scheduler = "hami-scheduler"
-    cluster = read(world)
+    cluster = cluster_of(world)
     assert allocator.plan(cluster, cluster.workload("team/a").as_job()).placed
     assert allocator.plan(cluster, slice_job(kind=A910C, chips=2)).verdict == "invalid"
 
@@ -135,7 +135,7 @@ def test_a_doubled_slice_that_waits_is_not_refused_again():
 def test_init_containers_overlap_the_others_and_a_terminating_pod_keeps_their_share():
     world = world_of(HAMI)
     world.run("team/a", {"n1": [0]})
-    cluster = read(world)
+    cluster = cluster_of(world)
     claims = (Claim(0, Ledger.HAMI, "large", 32768, init=True), Claim(0, Ledger.HAMI, "small", 16384, container=1))
     pod = replace(cluster.nodes["n1"].pods[0], claims=claims)
     starting = cluster.nodes["n1"].with_pods([pod])
@@ -150,7 +150,7 @@ def busy(template, chips, **fields):
     world = world_of(HAMI, HAMI, **fields)
     for number, chip in enumerate(chips):
         world.run(f"team/j{number}", {"n1": [chip], "n2": [chip]}, template)
-    return read(world)
+    return cluster_of(world)
 
 
 @pytest.mark.parametrize(
@@ -185,7 +185,7 @@ B2, B4, B4_1, P310 = map(under_hami, ("Ascend910B2", "Ascend910B4", "Ascend910B4
     ],
 )
 def test_warns_of_a_quirk(kind, job, code):
-    plan = allocator.plan(read(world_of(kind)), job)
+    plan = allocator.plan(cluster_of(world_of(kind)), job)
     assert plan.placed
     assert warnings(plan) == {code}
 
@@ -198,7 +198,7 @@ def test_warns_of_a_quirk(kind, job, code):
     ],
 )
 def test_warns_of_neighbours_that_do_not_mix(kind, first, second, code):
-    assert warnings(allocator.plan(allocator.plan(read(world_of(kind)), first).after, second)) == {code}
+    assert warnings(allocator.plan(allocator.plan(cluster_of(world_of(kind)), first).after, second)) == {code}
 
 
 def test_warns_that_a_restart_changes_the_count():
@@ -207,14 +207,14 @@ def test_warns_that_a_restart_changes_the_count():
 
 def test_a_memory_factor_rules_out_whole_chips():
     devices = replace(SHIPPED_DEVICES, models=(replace(HAMI.hami, memory_factor=2),))
-    cluster = configured(read(world_of(HAMI)), hami_devices=devices)
+    cluster = configured(cluster_of(world_of(HAMI)), hami_devices=devices)
     whole, part = (allocator.plan(cluster, job) for job in (job_of({B3: 1}), slice_job()))
     assert (whole.placed, warnings(whole)) == (False, {"hami-memory-factor-whole"})
     assert (part.placements[0].pod.claims[0].template, warnings(part)) == ("vir10_3c_32g", {"hami-memory-factor"})
 
 
 def test_other_templates_change_the_slots():
-    cluster = with_templates(read(world_of(HAMI)), "Ascend910B3", [Template("eighth", 8192, 2, 1)])
+    cluster = with_templates(cluster_of(world_of(HAMI)), "Ascend910B3", [Template("eighth", 8192, 2, 1)])
     assert allocator.capacity(cluster, slice_job(8000)) == 64
     with pytest.raises(allocator.InputError, match="huge takes 21 AI cores, but Ascend910B3 chips have 20"):
         with_templates(cluster, "Ascend910B3", [Template("huge", 8192, 21)])

@@ -11,8 +11,9 @@ from allocator.whatif.changes import describe
 from allocator.whatif.changes.sequence import TYPES
 from dashboard.demo.servers import A2, DYNAMIC, HAMI, ChipFault
 from dashboard.demo.world import World
+from tests.allocator.scenes import cluster_of
 from tests.allocator.schedulers.fabric import sites
-from tests.allocator.schedulers.fabric.sites import NORMAL, nodes, read, run
+from tests.allocator.schedulers.fabric.sites import NORMAL, nodes, run
 from tests.manual import examples
 
 
@@ -21,7 +22,7 @@ def cluster():
     world = sites.switches("...", "..")
     run(world, "a0 a1")
     world.add(HAMI, "h0")
-    return read(world)
+    return cluster_of(world)
 
 
 def apply(cluster, kind, **fields):
@@ -32,9 +33,9 @@ def apply(cluster, kind, **fields):
 def test_a_failed_chip_reads_as_its_device_plugin_would_report_it(kind):
     world = World()
     server = world.add(kind, "n1")
-    healthy = read(world)
+    healthy = cluster_of(world)
     server.faults[1] = ChipFault()
-    reported = read(world)
+    reported = cluster_of(world)
 
     failed = apply(healthy, "fail-chip", node="n1", chip=1)
     assert failed.nodes["n1"].allocatable == reported.nodes["n1"].allocatable
@@ -47,9 +48,9 @@ def test_a_failed_chip_reads_as_its_device_plugin_would_report_it(kind):
 def test_a_repair_releases_an_isolated_chip_but_leaves_it_with_its_holder():
     world = sites.switches(".")
     world.run("team/small", {"a0": [0]})
-    healthy = read(world)
+    healthy = cluster_of(world)
     world.servers["a0"].faults[0] = ChipFault(level="ManuallySeparateNPU")
-    assert apply(read(world), "repair-chip", node="a0", chip=0).nodes == healthy.nodes
+    assert apply(cluster_of(world), "repair-chip", node="a0", chip=0).nodes == healthy.nodes
 
 
 def test_a_network_fault_leaves_the_chip_healthy(cluster):
@@ -84,7 +85,7 @@ def test_new_nodes_are_empty_and_healthy():
     world = sites.switches("x")
     run(world, "a0")
     world.servers["a0"].faults[3] = ChipFault()
-    grown = apply(read(world), "add-nodes", like="a0", count=2)
+    grown = apply(cluster_of(world), "add-nodes", like="a0", count=2)
     assert {chip.state for chip in view_of(grown.nodes["a0-new1"]).chips} == {"free"}
     assert nodes(allocator.plan(grown.without_job("team/big"), sites.job(world, 2))) == "a0-new1 a0-new2"
 
@@ -99,7 +100,7 @@ def test_new_nodes_are_empty_and_healthy():
     ids=["switches", "super nodes", "racks"],
 )
 def test_new_nodes_fill_the_originals_domain_and_then_new_ones(world, like, expected):
-    grown = apply(read(world), "add-nodes", like=like, count=4)
+    grown = apply(cluster_of(world), "add-nodes", like=like, count=4)
     assert [domains_of(grown.nodes[f"{like}-new{n}"], grown.settings)[-1].name for n in range(1, 5)] == expected
 
 
@@ -113,7 +114,7 @@ def test_restarted_jobs_are_placed_in_turn_and_wait_if_there_is_no_room():
     run(world, "a2", key="team/two")
     closing = [{"type": "cordon", "node": name} for name in ("a0", "a1", "a2")]
     moved = allocator.apply(
-        read(world), [*closing, *({"type": "restart-job", "job": f"team/{n}"} for n in ("one", "two"))]
+        cluster_of(world), [*closing, *({"type": "restart-job", "job": f"team/{n}"} for n in ("one", "two"))]
     )
     assert {pod.name: pod.node for pod in moved.pods()} == {
         "one-worker-0": "b0",
@@ -121,12 +122,12 @@ def test_restarted_jobs_are_placed_in_turn_and_wait_if_there_is_no_room():
         "two-worker-0": None,
     }
     again = allocator.apply(moved, [{"type": "uncordon", "node": "a0"}, {"type": "restart-job", "job": "team/two"}])
-    assert (again.unbound, again.groups) == ((), read(world).groups)
+    assert (again.unbound, again.groups) == ((), cluster_of(world).groups)
 
 
 def test_quotas_limit_a_job():
     world = sites.switches("..")
-    cluster, job, chips = read(world), sites.job(world, 2), "huawei.com/Ascend910"
+    cluster, job, chips = cluster_of(world), sites.job(world, 2), "huawei.com/Ascend910"
     for limit, code in (
         ({"queue": "default", "capability": {chips: 8}}, "queue-capability"),
         ({"queue": "default", "state": "Closed"}, "queue-closed"),
@@ -139,7 +140,7 @@ def test_quotas_limit_a_job():
 
 def test_a_setting_changes_the_policy():
     world = sites.switches("..")
-    changed = apply(read(world), "set-scheduler", scheduler="mindcluster", settings={"nslb-version": 2.0})
+    changed = apply(cluster_of(world), "set-scheduler", scheduler="mindcluster", settings={"nslb-version": 2.0})
     assert allocator.plan(changed, sites.job(world, 1, NORMAL)).policy == "switch-nslb-2.0"
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 import allocator
-from allocator.whatif.pending import Triage, why_pending
+from allocator.whatif.pending import WAITING_HELPS, Triage, why_pending
 from dashboard.demo.servers import A2
 from tests.allocator.scenes import cluster_of, world_of
 from tests.objects import pick
@@ -20,13 +20,13 @@ def diagnose(world, chips, pods=1, **fields):
 def test_scattered_chips_are_worth_waiting_for(admitted):
     diagnosis = diagnose(world_of([1], [1]), 8, admitted=admitted)
     assert str(diagnosis.blocker) == "Does not fit: 14 chips are free, but no node has all 8."
-    assert diagnosis.waiting_helps is True
+    assert diagnosis.outlook.code == WAITING_HELPS.name
 
 
 @pytest.mark.parametrize(("chips", "pods", "outlook"), [(8, 3, "waiting-is-futile"), (9, 1, "refused-for-good")])
 def test_some_jobs_wait_in_vain(chips, pods, outlook):
     diagnosis = diagnose(world_of([1], [1]), chips, pods)
-    assert (diagnosis.outlook.code, diagnosis.waiting_helps) == (outlook, False)
+    assert diagnosis.outlook.code == outlook
 
 
 def test_a_job_that_fits_and_waits_is_called_so():
@@ -40,5 +40,5 @@ def test_a_gated_pod_waits_for_its_gate_and_is_no_suspect():
     pick(objects, "Pod")["spec"]["schedulingGates"] = [{"name": "kueue.x-k8s.io/admission"}]
     cluster = allocator.read_cluster(objects)
     diagnosis = why_pending(cluster, cluster.workload("team/big"))
-    assert (diagnosis.blocker.code, diagnosis.waiting_helps) == ("scheduling-gated", None)
+    assert (diagnosis.blocker.code, diagnosis.outlook.code) == ("scheduling-gated", "no-outlook")
     assert allocator.findings(cluster, world.now + 300) == []

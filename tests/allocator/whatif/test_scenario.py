@@ -7,8 +7,9 @@ from allocator.whatif import scenario
 from allocator.whatif.survival import survival
 from dashboard.demo.servers import A2, HAMI
 from dashboard.demo.world import World
+from tests.allocator.scenes import cluster_of
 from tests.allocator.schedulers.fabric import sites
-from tests.allocator.schedulers.fabric.sites import BY_POD, NORMAL, WHOLE_JOB, fail, in_blocks, nodes, read, run
+from tests.allocator.schedulers.fabric.sites import BY_POD, NORMAL, WHOLE_JOB, fail, in_blocks, nodes, run
 
 
 def drain(*names):
@@ -24,7 +25,7 @@ def test_a_drain_restarts_whole_gangs_and_names_those_that_find_no_room():
     run(world, "a0 a1", key="team/old")
     run(world, "a2 a3", key="team/young").created_at += 60
     run(world, "a4", key="team/spared")
-    outcome = scenario.run(read(world), drain("a0", "a2"))
+    outcome = scenario.run(cluster_of(world), drain("a0", "a2"))
     assert fates(outcome.interrupted) == {"team/old": ("restarts", "a1 a3"), "team/young": ("waits", "")}
     assert str(outcome.summary) == "2 jobs are interrupted, and 1 does not restart."
     young = json.loads(json.dumps(outcome.as_dict()))["interrupted"][0]
@@ -39,7 +40,7 @@ def test_a_deployment_replaces_only_the_pods_that_it_lost(changes):
     for name in ("h0", "h1", "h2"):
         world.add(HAMI, name)
     world.run("team/serve", {"h0": [0], "h1": [0]})
-    (restart,) = scenario.run(read(world), changes).interrupted
+    (restart,) = scenario.run(cluster_of(world), changes).interrupted
     assert (restart.fate, [pod.node for pod in restart.lost], restart.staying) == ("restarts", ["h0"], 1)
 
 
@@ -47,7 +48,7 @@ def test_a_deployment_replaces_only_the_pods_that_it_lost(changes):
 def test_a_job_that_nobody_moves_is_stuck_on_failed_hardware(change):
     world = sites.switches("..")
     run(world, "a0")
-    assert fates(scenario.run(read(world), [change]).interrupted) == {"team/big": ("stuck", "")}
+    assert fates(scenario.run(cluster_of(world), [change]).interrupted) == {"team/big": ("stuck", "")}
 
 
 def test_a_pod_with_no_controller_is_lost_to_a_drain():
@@ -67,7 +68,7 @@ def test_waiting_jobs_start_before_new_ones_are_planned(admitted):
     world = sites.switches("..")
     run(world, "a0 a1")
     world.wait("team/next", A2, 8, pods=2, admitted=admitted)
-    outcome = scenario.run(read(world), [{"type": "remove-job", "job": "team/big"}], [sites.job(world, 1)])
+    outcome = scenario.run(cluster_of(world), [{"type": "remove-job", "job": "team/big"}], [sites.job(world, 1)])
     assert fates(outcome.started) == {"team/next": ("restarts", "a0 a1")}
     assert str(outcome.summary) == "No job is interrupted. 1 waiting job would now start."
     assert [(one.key, one.state) for one in outcome.after.workloads()] == [("team/next", "running")]
@@ -77,7 +78,7 @@ def test_waiting_jobs_start_before_new_ones_are_planned(admitted):
 def test_a_job_that_fitted_anyway_is_not_credited_to_the_changes():
     world = sites.switches("..")
     world.wait("team/next", A2, 8)
-    outcome = scenario.run(read(world), drain("a0"))
+    outcome = scenario.run(cluster_of(world), drain("a0"))
     assert [one.cause.code for one in outcome.started] == ["fitted-before"]
     assert str(outcome.summary) == "No job is interrupted."
 
@@ -85,7 +86,7 @@ def test_a_job_that_fitted_anyway_is_not_credited_to_the_changes():
 def test_survival_names_the_first_failure_that_is_not_absorbed():
     world = sites.super_nodes(3, 2, 1)
     run(world, "a0 a1 b0 b1", BY_POD, in_blocks(2))
-    result = survival(read(world), "team/big")
+    result = survival(cluster_of(world), "team/big")
     assert [(trial.alike, trial.absorbed) for trial in result.trials] == [
         (("a0",), True),
         (("a1",), True),
@@ -106,9 +107,9 @@ def test_survival_names_the_first_failure_that_is_not_absorbed():
 def test_survival_tries_the_switches_too(other, labels, code):
     world = sites.switches("...", other)
     run(world, "a0 a1", NORMAL | labels)
-    assert survival(read(world), "team/big").as_dict()["summary_reason"]["code"] == code
+    assert survival(cluster_of(world), "team/big").as_dict()["summary_reason"]["code"] == code
 
 
 def test_survival_needs_a_running_job():
     with pytest.raises(allocator.InputError, match="no running NPU job 'team/big'"):
-        survival(read(sites.switches(".")), "team/big")
+        survival(cluster_of(sites.switches(".")), "team/big")

@@ -7,6 +7,7 @@ from allocator.whatif.bindings import PATIENCE, Watcher
 from allocator.whatif.selfcheck import check, compare, witnesses
 from dashboard.demo.servers import A2, ATLAS_800, HAMI
 from dashboard.demo.world import World
+from tests.allocator.scenes import cluster_of
 from tests.conformance.recorded import PLACING, cases, question
 
 
@@ -17,15 +18,11 @@ def world_of(kind, count):
     return world
 
 
-def read(world):
-    return allocator.read_cluster(world.objects())
-
-
 def bound(world, chips, template=None):
     """The comparison for a job that is bound to these chips."""
-    before = read(world)
+    before = cluster_of(world)
     world.run("team/new", chips, template)
-    workload = read(world).workload("team/new")
+    workload = cluster_of(world).workload("team/new")
     found = compare(before, workload.as_job(), workload.pods)
     return found.outcome, found.why.code
 
@@ -65,9 +62,9 @@ def test_any_fitting_node_will_do_where_the_scheduler_samples(nodes, result):
 def test_a_difference_is_shown_on_the_nodes_that_it_concerns():
     world = world_of(A2, 20)
     world.run("team/old", {"n007": [0]})
-    before = read(world)
+    before = cluster_of(world)
     world.run("team/new", {"n012": [0]})
-    workload = read(world).workload("team/new")
+    workload = cluster_of(world).workload("team/new")
     job = workload.as_job()
     assert witnesses(before, job, compare(before, job, workload.pods)) == ["n007", "n012"]
 
@@ -90,7 +87,7 @@ class Film:
     """Shows a watcher a world, state by state."""
 
     def __init__(self, world):
-        self.world, self.cluster, self.watcher = world, read(world), Watcher()
+        self.world, self.cluster, self.watcher = world, cluster_of(world), Watcher()
 
     def show(self, now=0, unbound=(), continuous=True):
         objects = self.world.objects()

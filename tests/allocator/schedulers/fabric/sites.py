@@ -10,6 +10,7 @@ import allocator
 from dashboard.demo.runs import Run, request
 from dashboard.demo.servers import A2, A3, A5
 from dashboard.demo.world import World
+from tests.allocator.scenes import cluster_of
 
 LARGE, NORMAL = {"tor-affinity": "large-model-schema"}, {"tor-affinity": "normal-schema"}
 WHOLE_JOB = {"fault-scheduling": "force"}
@@ -76,10 +77,6 @@ def in_levels(*sizes):
     return {"huawei.com/schedule_policy": "multilevel", "huawei.com/affinity-config": config}
 
 
-def read(world):
-    return allocator.read_cluster(world.objects())
-
-
 def manifest(world, pods, labels=None, annotations=None, chips=None):
     kind = next(iter(world.servers.values())).type
     fields = request(kind, chips or kind.chips) | {"labels": labels or {}, "annotations": annotations or {}}
@@ -91,7 +88,7 @@ def job(world, *args, **kwargs):
 
 
 def plan(world, *args, **kwargs):
-    return allocator.plan(read(world), job(world, *args, **kwargs))
+    return allocator.plan(cluster_of(world), job(world, *args, **kwargs))
 
 
 def run(world, nodes, labels=None, annotations=None, key="team/big"):

@@ -6,6 +6,7 @@ import pytest
 
 import allocator
 from dashboard.demo.servers import ChipFault
+from tests.allocator.scenes import cluster_of
 from tests.allocator.schedulers.fabric import sites
 
 
@@ -47,7 +48,7 @@ def in_levels(random):
 def test_capacity_equals_planning_again_and_again(site):
     for seed in range(40):
         world, job = site(Random(seed))
-        cluster = sites.read(world)
+        cluster = cluster_of(world)
         if world.switches and seed % 5 == 0:
             cluster = sites.single_layer(cluster)
         copies, result = 0, allocator.plan(cluster, job)

@@ -5,6 +5,7 @@ from msgspec.structs import replace
 
 import allocator
 from dashboard.demo.servers import A5, ChipFault
+from tests.allocator.scenes import cluster_of
 from tests.allocator.schedulers.fabric import sites
 from tests.allocator.schedulers.fabric.sites import (
     LARGE,
@@ -80,7 +81,7 @@ def test_mindie_is_drawn_to_the_job_that_it_prefers(app, expected):
     term = {"labelSelector": {"matchLabels": {"app": app}}, "topologyKey": "kubernetes.io/hostname"}
     preferred = {"preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 1, "podAffinityTerm": term}]}
     manifest["spec"]["tasks"][0]["template"]["spec"]["affinity"] = {"podAffinity": preferred}
-    assert spread(allocator.plan(sites.read(world), *allocator.read_jobs([manifest]))) == {expected: 2}
+    assert spread(allocator.plan(cluster_of(world), *allocator.read_jobs([manifest]))) == {expected: 2}
 
 
 def test_the_rack_policy_binds_a_pod_with_no_chips_where_a_network_is_down():
@@ -162,7 +163,7 @@ def test_over_capacity_a_large_job_waits_and_a_normal_one_skips_what_a_large_job
 
 def test_a_switch_that_lists_too_many_servers_is_a_configuration_error():
     world = sites.switches("x...", "x..x")
-    cluster = sites.read(world)
+    cluster = cluster_of(world)
     narrow = replace(cluster.settings, switches=replace(cluster.settings.switches, servers_per_switch=3))
     result = allocator.plan(replace(cluster, settings=narrow), sites.job(world, 4, LARGE))
     assert result.blocker.code == "switch-overfull"
@@ -186,7 +187,7 @@ def test_switches_choose_the_nodes_of_a_super_node_job_whose_blocks_fit():
 )
 def test_a_job_that_does_not_fit_is_told_of_preemption_where_it_is_on(world, annotations, expected):
     run(world, "a0")
-    cluster, job = sites.read(world), sites.job(world, 2, annotations=annotations)
+    cluster, job = cluster_of(world), sites.job(world, 2, annotations=annotations)
     volcano = replace(cluster.settings.volcano, actions=("allocate", "preempt"))
     preempting = replace(cluster, settings=replace(cluster.settings, volcano=volcano))
     assert expected not in codes(allocator.plan(cluster, job).warnings)

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 import allocator
 from allocator.whatif import scenario
 from dashboard.demo.servers import ChipFault
+from tests.allocator.scenes import cluster_of
 from tests.allocator.schedulers.fabric import sites
 from tests.allocator.schedulers.fabric.sites import (
     BY_POD,
@@ -23,7 +24,7 @@ from tests.allocator.schedulers.fabric.sites import (
 
 
 def after(world, *failed):
-    (restart,) = scenario.run(sites.read(world), fail(*failed)).interrupted
+    (restart,) = scenario.run(cluster_of(world), fail(*failed)).interrupted
     return restart
 
 
@@ -39,7 +40,7 @@ def evicted(cluster):
 def test_a_replacement_keeps_its_name_and_group_and_says_that_no_decision_backs_it():
     world = sites.switches("....")
     run(world, "a0 a1 a2", BY_POD)
-    cluster = sites.read(world)
+    cluster = cluster_of(world)
     outcome = scenario.run(cluster, fail("a1"))
     workload = outcome.after.workload("team/big")
     assert {pod.name: pod.node for pod in workload.pods} == {
@@ -61,7 +62,7 @@ def test_a_node_that_held_a_faulty_pod_loses_score():
     world = sites.switches("..")
     world.run("team/small", {"a0": [0]}, labels=WHOLE_JOB)
     world.run("team/other", {"a0": [1, 2]})
-    cluster = sites.read(world)
+    cluster = cluster_of(world)
     crashed = [replace(pod, hints=replace(pod.hints, fault_type="Separate")) for pod in cluster.nodes["a0"].pods]
     outcome = scenario.run(cluster.with_nodes([cluster.nodes["a0"].with_pods(crashed)]), [])
     assert nodes(outcome.interrupted[0]) == "a1"
@@ -70,7 +71,7 @@ def test_a_node_that_held_a_faulty_pod_loses_score():
 def test_under_one_layer_the_missing_pods_alone_take_the_best_fit():
     world = sites.switches("....", "..xx", ".xxx")
     run(world, "a0 a1", NORMAL | BY_POD)
-    (restart,) = scenario.run(sites.single_layer(sites.read(world)), fail("a1")).interrupted
+    (restart,) = scenario.run(sites.single_layer(cluster_of(world)), fail("a1")).interrupted
     assert moves(restart) == {1: "c0"}
 
 
@@ -126,14 +127,14 @@ def test_a_super_node_job_keeps_what_it_can(sizes, labels, expected):
 def test_a_rack_job_widens_to_its_group_and_then_its_block(second, third, removed, goes_to):
     world = sites.racks([4], second, third)
     run(world, "a00 a01 a02 a03 b00 b01 b10 b11", BY_POD, in_racks(4, 2))
-    assert evicted(allocator.apply(sites.read(world), fail("b11"))) == removed
+    assert evicted(allocator.apply(cluster_of(world), fail("b11"))) == removed
     assert nodes(after(world, "b11")) == goes_to
 
 
 def test_process_recovery_widens_no_further_than_a_rack_group():
     world = sites.racks([4], [4])
     run(world, "a00 a01 a02 a03", WHOLE_JOB | {"process-recover-enable": "on"}, in_racks(4, 2))
-    assert evicted(allocator.apply(sites.read(world), fail("a03"))) == [2, 3]
+    assert evicted(allocator.apply(cluster_of(world), fail("a03"))) == [2, 3]
 
 
 @pytest.mark.parametrize(
@@ -157,7 +158,7 @@ def test_two_jobs_compete_for_one_spare_and_the_older_gets_it():
     world = sites.switches(".....")
     run(world, "a0 a1", BY_POD, key="team/young").created_at += 60
     run(world, "a2 a3", BY_POD, key="team/old")
-    cluster = allocator.apply(sites.read(world), fail("a1", "a3"))
+    cluster = allocator.apply(cluster_of(world), fail("a1", "a3"))
     assert allocator.evictions(cluster) == ["team/old-worker-1", "team/young-worker-0", "team/young-worker-1"]
 
 
@@ -169,7 +170,7 @@ def test_sub_health_counts_on_the_pods_own_chips_and_by_its_strategy(strategy, c
     world = sites.switches("..")
     world.run("team/small", {"a0": [0, 1]}, labels=WHOLE_JOB | {"subHealthyStrategy": strategy})
     world.servers["a0"].faults[chip] = ChipFault(level="SubHealthFault", network=True)
-    assert evicted(sites.read(world)) == expected
+    assert evicted(cluster_of(world)) == expected
 
 
 @pytest.mark.parametrize(
@@ -179,4 +180,4 @@ def test_sub_health_counts_on_the_pods_own_chips_and_by_its_strategy(strategy, c
 def test_a_faulty_master_takes_the_job_with_it_unless_removal_is_confined(labels, expected):
     world = sites.switches("...")
     run(world, "a0 a1", BY_POD | labels)
-    assert evicted(allocator.apply(sites.read(world), fail("a0"))) == expected
+    assert evicted(allocator.apply(cluster_of(world), fail("a0"))) == expected
