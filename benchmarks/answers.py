@@ -13,8 +13,8 @@ from allocator.model.spec import HOSTNAME
 from allocator.whatif.inventory import inventory
 from allocator.whatif.offers import offers
 from allocator.whatif.remedies import free_nodes
-from benchmarks.fabric import timed
 from benchmarks.generate import generate
+from benchmarks.timing import timed
 from dashboard.demo.runs import Run, request
 from dashboard.demo.servers import A2, HAMI, ServerType
 from tests.conformance.recorded import PLACING, cases, question

@@ -2,8 +2,6 @@
 
 from argparse import ArgumentParser
 from collections.abc import Callable
-from time import process_time
-from typing import TypeVar
 
 import allocator
 from allocator.model.cluster import Cluster
@@ -11,10 +9,9 @@ from allocator.model.job import Job
 from allocator.model.reason import Json
 from allocator.whatif import scenario
 from benchmarks.generate import KINDS, generate
+from benchmarks.timing import timed
 from dashboard.demo.runs import Run, request
 from dashboard.demo.servers import A2
-
-T = TypeVar("T")
 
 GANG = 1024
 RESCHEDULED = {"fault-scheduling": "force", "pod-rescheduling": "on"}
@@ -46,11 +43,6 @@ POLICIES: dict[str, tuple[str, str, Callable[[int], Json]]] = {
     "racks": ("racks", "1.0", racks),
     "multi-level": ("levels", "1.0", levels),
 }
-
-
-def timed(work: Callable[[], T]) -> tuple[T, float]:
-    start = process_time()
-    return work(), process_time() - start
 
 
 def job_of(policy: str, pods: int) -> Job:

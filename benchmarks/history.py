@@ -2,13 +2,15 @@
 
 import os
 from argparse import ArgumentParser
+from functools import partial
 from pathlib import Path
 from random import Random
 from statistics import median
 from tempfile import TemporaryDirectory
-from time import process_time
 
 import django
+
+from benchmarks.timing import timed
 
 DAY, DAYS = 86_400, 30
 PAGES = ("overview", "overview?over=30d", "faults", "chips", "usage", "usage?over=30d", "compare", "records", "api")
@@ -71,11 +73,9 @@ def measure(nodes: int, pods_a_day: int, faults_a_day: int) -> None:
     client.force_login(user_with_role("bench", Role.VIEWER))
     for page in PAGES:
         name, _mark, query = page.partition("?")
-        seconds = []
-        for _ in range(3):
-            start = process_time()
-            assert client.get(f"{reverse(f'history:{name}', args=[row.name])}?{query}").status_code == 200
-            seconds.append(process_time() - start)
+        visit = partial(client.get, f"{reverse(f'history:{name}', args=[row.name])}?{query}")
+        responses, seconds = zip(*(timed(visit) for _ in range(3)), strict=True)
+        assert all(response.status_code == 200 for response in responses)
         print(f"  {page:20}{1000 * median(seconds):6.0f} ms of CPU")
 
 

@@ -17,6 +17,7 @@ from playwright.sync_api import sync_playwright
 
 import tests.environment  # noqa: F401  # starts Django, which the helpers for running Ringside need
 from benchmarks.generate import FABRICS, generate
+from benchmarks.visitor import create_user, sign_in
 from tests import servers
 from tests.cluster.ringside import Ringside
 
@@ -24,7 +25,6 @@ USERS, ROUNDS = 10, 4
 PAGES = ("", "nodes/", "nodes/npu-00001/", "chips/", "jobs/", "health/", "findings/", "fabric/", "search/?q=npu-001")
 PAGES += ("plan/", "capacity/", "history/")
 LISTS = ("nodes/", "chips/", "chips/?healthy=false", "jobs/", "faults/", "findings/", "capacity/", "history/")
-PASSWORD = "for this run alone"
 PAINTED = """() => [...document.querySelectorAll("[data-patch]")].every((patch) => patch.firstElementChild)
     && new Promise((done) => requestAnimationFrame(() => setTimeout(() => done(performance.now()))))"""
 
@@ -34,12 +34,11 @@ def serving(sizes: list[int], fabric: str | None) -> Iterator[str]:
     """`ringside serve` as it ships, with a cluster named for each size."""
     with servers.scratch() as home:
         ringside = Ringside(home)
-        ringside.env |= {"DJANGO_SUPERUSER_PASSWORD": PASSWORD}
         del ringside.env["WEB_CONCURRENCY"]
         for size in sizes:
             dump = json.dumps({"kind": "List", "items": generate(size, fabric=fabric).objects()})
             ringside.run("load", size, "-", input=dump)
-        ringside.run("createsuperuser", "--no-input", "--username=bench", "--email=bench@example.com")
+        create_user(ringside)
         with ringside.server():
             yield ringside.url
 
@@ -72,10 +71,7 @@ def main() -> None:
     with serving(options.nodes, options.fabric) as address, sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=servers.program("chromium")).new_page()
         page.set_viewport_size({"width": 1440, "height": 900})
-        page.goto(address)
-        page.fill("[name=username]", "bench")
-        page.fill("[name=password]", PASSWORD)
-        page.press("[name=password]", "Enter")
+        sign_in(page, address)
         page.wait_for_url("**/clusters/**")
         cookies = {cookie["name"]: cookie["value"] for cookie in page.context.cookies()}
         print(f"{'milliseconds':48}", *(f"{size:>8,}" for size in options.nodes))

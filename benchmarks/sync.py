@@ -16,11 +16,11 @@ from playwright.sync_api import Page, sync_playwright
 import tests.environment  # noqa: F401  # starts Django, whose settings say what is watched
 from benchmarks.generate import generate
 from benchmarks.traffic import Traffic
+from benchmarks.visitor import create_user, sign_in
 from dashboard.demo.world import World
 from tests import servers
 from tests.cluster.ringside import Ringside
 
-PASSWORD = "for this run alone"
 PATIENCE = 600
 WARM_UP = 10
 SHOWN = "count => Number(document.querySelector('#figure-unhealthy strong').textContent.replace(',', '')) >= count"
@@ -79,10 +79,9 @@ def measure(nodes: int, hami: bool, production: bool, samples: int) -> None:
         stack = [running.enter_context(start()) for start in (servers.postgres, servers.redis) if production]
         ringside = Ringside(home, *stack)
         del ringside.env["WEB_CONCURRENCY"]
-        ringside.env["DJANGO_SUPERUSER_PASSWORD"] = PASSWORD
         kubeconfig = cluster.kubeconfig(home / "config", cluster.token_of(cluster.grant_role()))
         ringside.run("connect", "big", "--kubeconfig", kubeconfig)
-        ringside.run("createsuperuser", "--noinput", "--username", "bench", "--email", "")
+        create_user(ringside)
 
         started = time.monotonic()
         meter = Meter(running.enter_context(ringside.server()).process.pid)
@@ -96,10 +95,7 @@ def measure(nodes: int, hami: bool, production: bool, samples: int) -> None:
         browser = playwright.chromium.launch(executable_path=servers.program("chromium"))
         page = browser.new_page(viewport={"width": 1440, "height": 900}, bypass_csp=True)
         page.set_default_timeout(1000 * PATIENCE)
-        page.goto(ringside.url)
-        page.fill("[name=username]", "bench")
-        page.fill("[name=password]", PASSWORD)
-        page.press("[name=password]", "Enter")
+        sign_in(page, ringside.url)
         page.wait_for_selector("#figure-unhealthy")
         report("the first plan through the REST API", f"{planning(ringside, traffic.world):.1f} s")
 
