@@ -89,12 +89,12 @@ class Field:
 
     def room(self, node: Node) -> int | None:
         """How many more pods the node would take, or None if only placing them can tell."""
-        entry, spec = self._judge(node), self.role.spec
-        if isinstance(entry, Reason):
+        if isinstance(self._judge(node), Reason):
             return 0
-        chips = self.policy.room(node, self.role)
-        if chips is None or spec.host_ports or spec.pod_affinity or spec.pod_anti_affinity:
+        chips, apart = self.policy.room(node, self.role), self.neighbours.room(node)
+        if chips is None or apart is None:
             return None
+        chips = min(chips, 1 if self.role.spec.host_ports else apart)
         now, later = self.pods_by_count(node.usage, node.allocatable)
         # A pod that waits for a node keeps winning it, and so blocks all that come after.
         blocks = min(chips, later) > now and self.policy.volcano and not self.policy.prefers_idle

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from allocator.kube.policy import UNLIMITED
 from allocator.model.cluster import Cluster
 from allocator.model.job import Role
 from allocator.model.node import Node
@@ -79,6 +80,18 @@ class Neighbours:
             if marked(REPELS, term.topology_key):
                 return REPELS(key=term.topology_key)
         return next((REPELLED(key=key) for key in sorted(self.keys) if marked(REPELLED, key)), None)
+
+    def room(self, node: Node) -> int | None:
+        """How many such pods the node may hold by their own terms, or None if one node's decide about another."""
+        if self.spec.pod_affinity and self._attracts(self.namespace, self.role.labels):
+            return None
+        apart = {
+            term.topology_key
+            for term in self.spec.pod_anti_affinity
+            if term.topology_key in node.labels
+            and self._selects(term, self.namespace, self.namespace, self.role.labels)
+        }
+        return None if apart - {HOSTNAME} else 1 if apart else UNLIMITED
 
     def nearness(self, node: Node) -> Nearness:
         """Wider domains are named and not summed, so that a node's standing outlasts changes elsewhere in them."""

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from allocator.engine import Engine
 from allocator.kube.attempt import Placer
+from allocator.kube.field import Field
 from allocator.model.cluster import Cluster
 from allocator.model.job import Job
 from allocator.model.plan import Verdict
@@ -32,15 +33,12 @@ def _count(placer: Placer, job: Job) -> int | None:
     roles = [role for role in placer.roles if role.count]
     if len({role.demand for role in roles}) > 1:
         return None
-    policy, field = placer.policy, placer.field(roles[0])
-    if field.neighbours.keys and len(roles) > 1:
-        return None  # a running pod may repel one role alone
+    policy, (field, *others) = placer.policy, dict.fromkeys(map(placer.field, roles))
     policy.begin(placer.board)
-    eligible, rooms = field.eligible(), []
-    for node in eligible:
-        if (room := field.room(node)) is None:
-            return None
-        rooms.append(room)
+    by_node = _rooms(field)
+    if by_node is None or any(_rooms(other) != by_node for other in others):
+        return None  # affinity may tell the roles apart by their labels
+    eligible, rooms = field.eligible(), list(by_node.values())
     allowed = placer.allowance(roles[0])
 
     if policy.lays_out:
@@ -50,3 +48,12 @@ def _count(placer: Placer, job: Job) -> int | None:
         return allowed // job.size if policy.gang == job.size else None
     whole, rest = divmod(min(sum(rooms), allowed), job.size)
     return whole + placer.enough(job, placer.order(job)[:rest])
+
+
+def _rooms(field: Field) -> dict[str, int] | None:
+    rooms = {}
+    for node in field.eligible():
+        if (room := field.room(node)) is None:
+            return None
+        rooms[node.name] = room
+    return rooms

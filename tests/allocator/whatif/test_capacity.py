@@ -1,12 +1,38 @@
+from itertools import cycle
+
 import pytest
+from msgspec.structs import replace
 
 import allocator
+from allocator.model.spec import HOSTNAME, HostPort, PodTerm, Requirement
 from allocator.whatif.inventory import Use, inventory, use_against_quota
 from dashboard.demo.servers import ChipFault
 from tests.allocator.scenes import cluster_of, job_of, quota, world_of
 from tests.conformance.recorded import PLACING, cases, question
 
 NPU = "huawei.com/Ascend910"
+
+
+def term(label, value, key=HOSTNAME):
+    return (PodTerm((Requirement(label, "In", (value,)),), key),)
+
+
+NEIGHBOURLY = [
+    {"host_ports": (HostPort(8080),)},
+    {"pod_anti_affinity": term("app", "ours")},
+    {"pod_anti_affinity": term("app", "ours", "kubernetes.io/arch")},
+    {"pod_anti_affinity": term("app", "theirs")},
+    {"pod_anti_affinity": term("role", "0")},
+    {"pod_affinity": term("app", "ours")},
+]
+
+
+def minding(job, rule):
+    roles = (
+        replace(role, spec=replace(role.spec, **rule), labels={"app": "ours", "role": str(number)})
+        for number, role in enumerate(job.roles)
+    )
+    return replace(job, roles=tuple(roles))
 
 
 def plan_again_and_again(cluster, job):
@@ -21,6 +47,23 @@ def test_capacity_is_what_planning_again_gives(family):
     for case in cases(family, every=8):
         cluster, job = question(case)
         assert allocator.capacity(cluster, job) == plan_again_and_again(cluster, job), case["id"]
+
+
+@pytest.mark.parametrize("family", PLACING)
+def test_capacity_is_what_planning_again_gives_where_pods_mind_each_other(family):
+    for case, rule in zip(cases(family, every=12), cycle(NEIGHBOURLY)):
+        cluster, job = question(case)
+        job = minding(job, rule)
+        assert allocator.capacity(cluster, job) == plan_again_and_again(cluster, job), (case["id"], rule)
+
+
+def test_a_running_pod_may_repel_one_role_alone():
+    cluster = cluster_of(world_of([], []))
+    guard = minding(job_of(4), {"pod_anti_affinity": term("role", "1")})
+    cluster = allocator.plan(cluster, replace(guard, name="guard")).after
+    job = job_of(1)
+    job = minding(replace(job, roles=(job.roles[0], replace(job.roles[0], name="second")), gang_size=2), {})
+    assert allocator.capacity(cluster, job) == plan_again_and_again(cluster, job)
 
 
 def test_a_queue_limits_the_copies():
