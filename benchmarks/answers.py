@@ -1,7 +1,8 @@
-"""Capacity, remedies, freeing nodes and "why pending" at 5,000 nodes."""
+"""Capacity, remedies and freeing nodes at 5,000 nodes, and how many recorded jobs get a remedy."""
 
 from argparse import ArgumentParser
 from itertools import cycle, islice
+from statistics import median
 
 from msgspec.structs import replace
 
@@ -20,7 +21,8 @@ from dashboard.demo.servers import A2, HAMI, ServerType
 from tests.conformance.recorded import PLACING, cases, question
 
 FABRICS = ("mc-tor", "mc-superpod", "mc-multilevel")  # measured in benchmarks.fabric
-JOBS_A_FAMILY = 5
+JOBS_A_FAMILY = 30
+BUDGET = 1  # second, for a count
 
 
 def clone(node: Node, number: int) -> Node:
@@ -35,7 +37,8 @@ def grown(cluster: Cluster, nodes: int) -> Cluster:
 
 
 def capacities(nodes: int) -> None:
-    print(f"Capacity: the slowest of {JOBS_A_FAMILY} recorded jobs, on their clusters repeated to {nodes:,} nodes")
+    print(f"Capacity: {JOBS_A_FAMILY} recorded jobs a family, on their clusters repeated to {nodes:,} nodes")
+    print(f"  {'':18}median  slowest  over {BUDGET} s")
     for family in PLACING:
         if not family.startswith(FABRICS):
             placed = (case for case in cases(family) if case["expect"]["verdict"] == "placed")
@@ -44,7 +47,16 @@ def capacities(nodes: int) -> None:
                 large = grown(cluster, nodes)
                 results.append(timed(lambda large=large, job=job: allocator.capacity(large, job)))
             copies, seconds = max(results, key=lambda result: result[1])
-            print(f"  {family:18}{seconds:6.2f} s for {copies:,} copies")
+            times = [taken for _copies, taken in results]
+            over = sum(taken > BUDGET for taken in times)
+            print(f"  {family:18}{median(times):6.2f}{seconds:9.2f}{over:10}   the slowest counts {copies:,} copies")
+
+
+def coverage() -> None:
+    print("Recorded jobs that get a remedy")
+    for verdict in ("unschedulable", "invalid"):
+        asked = [question(case) for family in PLACING for case in cases(family) if case["expect"]["verdict"] == verdict]
+        print(f"  {verdict:18}{sum(bool(allocator.remedies(*one)) for one in asked)} of {len(asked)}")
 
 
 def gang(kind: ServerType, pods: int) -> Job:
@@ -70,14 +82,16 @@ def searches(nodes: int, kind: ServerType) -> None:
 def main() -> None:
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("--nodes", type=int, default=5000)
-    parser.add_argument("--only", choices=("capacity", "searches"))
+    parser.add_argument("--only", choices=("capacity", "searches", "coverage"))
     arguments = parser.parse_args()
     print("CPU seconds")
-    if arguments.only != "searches":
+    if arguments.only in (None, "capacity"):
         capacities(arguments.nodes)
-    if arguments.only != "capacity":
+    if arguments.only in (None, "searches"):
         for kind in (A2, HAMI):
             searches(arguments.nodes, kind)
+    if arguments.only in (None, "coverage"):
+        coverage()
 
 
 if __name__ == "__main__":

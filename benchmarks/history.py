@@ -25,6 +25,7 @@ def measure(nodes: int, pods_a_day: int, faults_a_day: int) -> None:
 
     from benchmarks.generate import generate
     from dashboard.access.roles import Role, user_with_role
+    from dashboard.demo.servers import ChipFault
     from dashboard.history.models import SAMPLE_SECONDS, Episode, Kind, Sample, moment
     from dashboard.history.tasks import SNAPSHOT_EVERY
     from dashboard.snapshots.store import take
@@ -35,7 +36,9 @@ def measure(nodes: int, pods_a_day: int, faults_a_day: int) -> None:
         return Path(settings.DATABASES["default"]["NAME"]).stat().st_size / 1e6
 
     call_command("migrate", verbosity=0)
-    row = store.load("bench", generate(nodes).objects())
+    world = generate(nodes)
+    next(iter(world.servers.values())).faults[0] = ChipFault(since=world.now)  # a small cluster may have none to copy
+    row = store.load("bench", world.objects())
     now, random, empty = row.synced_at.timestamp(), Random(1), megabytes()
     holds, faults = (list(row.episodes.filter(kind=kind).values()) for kind in (Kind.HOLD, Kind.FAULT))
 
@@ -52,7 +55,7 @@ def measure(nodes: int, pods_a_day: int, faults_a_day: int) -> None:
                 episodes.append(
                     Episode(**hold | times | wait | {"detail": {"npus": {"huawei.com/Ascend910": 8}, "started": True}})
                 )
-            if number % (pods_a_day // faults_a_day) == 0:
+            if number * faults_a_day % pods_a_day < faults_a_day:
                 fault = random.choice(faults)
                 hit = {"job": "", "node": hold["node"], "weight": 1, "detail": fault["detail"] | {"jobs": [job]}}
                 episodes.append(Episode(**fault | times | hit))
