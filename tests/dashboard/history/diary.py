@@ -16,7 +16,8 @@ from dashboard.sync.store import Store
 
 class Diary:
     def __init__(self, hours_ago=6):
-        self.start = self.now = timezone.now().replace(microsecond=0) - timedelta(hours=hours_ago)
+        # On a whole minute, because pages round to minutes.
+        self.start = self.now = timezone.now().replace(second=0, microsecond=0) - timedelta(hours=hours_ago)
         self.world = World(now=self.now.timestamp())
         for name in ("n1", "n2", "n3"):
             self.world.add(A2, name)
