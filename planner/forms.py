@@ -53,16 +53,12 @@ class StateForm(forms.Form):
     """Which state of the cluster to ask about."""
 
     drafts = forms.BooleanField(label=_("Use the draft vNPU templates in place of the cluster's"), required=False)
-    at = forms.DateTimeField(
-        help_text=_("Empty means now."),
-        required=False,
-        widget=forms.DateTimeInput({"type": "datetime-local", "step": 1}),
-    )
+    at = forms.DateTimeField(required=False, widget=forms.DateTimeInput({"type": "datetime-local", "step": 1}))
 
     def __init__(self, row: Cluster, data: Any = None, at: str = "") -> None:
         super().__init__(data, initial={"at": at}, label_suffix="")
         self.row = row
-        self.fields["at"].label = _("On the state at (%(zone)s)") % {"zone": get_current_timezone_name()}
+        self.fields["at"].label = _("On the state at (%(zone)s, empty for now)") % {"zone": get_current_timezone_name()}
 
     def has_drafts(self) -> bool:
         return bool(draft_changes(self.row))

@@ -14,7 +14,7 @@ NEVER_RAN = Code(
     "history-never-ran",
     _(
         "{jobs:# job|# jobs} waited and never ran, so {jobs:its length is|their lengths are} unknown. "
-        "The replay has none."
+        "The replay leaves {jobs:it|them} out."
     ),
 )
 GAPS = Code("history-gaps", _("The history has {gaps:# gap|# gaps}. Jobs that ran wholly inside one are missing."))

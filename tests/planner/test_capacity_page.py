@@ -37,7 +37,9 @@ def test_freeing_whole_nodes(lab, operator_client, viewer_client):
     def free(count):
         return operator_client.post(url("free"), {"offer": ATLAS, "count": count}, follow=True)
 
-    assert "Nothing needs to move" in words(free(1))
+    unmoved = words(free(1))
+    assert "Nothing needs to move" in unmoved
+    assert "Trying it" not in unmoved
     assert not tokens(free(1))
     assert "kubectl delete pod -n team tiny-worker-0" in words(free(2))
     assert "team/tiny" in words(operator_client.post(url("try"), {"token": tokens(free(2))[0]}, follow=True))
