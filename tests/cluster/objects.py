@@ -50,7 +50,10 @@ def event(name):
 
 
 def no_seats_for(account):
-    """Priority and fairness settings under which the API server turns this account away with 429."""
+    """Priority and fairness settings under which the API server serves this account one request at a time.
+
+    Those that come meanwhile get 429.
+    """
     common = {"apiVersion": "flowcontrol.apiserver.k8s.io/v1", "metadata": {"name": "no-seats"}}
     limited = {"nominalConcurrencyShares": 0, "borrowingLimitPercent": 0, "limitResponse": {"type": "Reject"}}
     everything = {"verbs": ["*"], "apiGroups": ["*"], "resources": ["*"], "namespaces": ["*"], "clusterScope": True}

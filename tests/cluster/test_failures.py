@@ -247,10 +247,13 @@ def test_the_api_server_answers_429(world):
         world.relay.cut()
         return wait_for(lambda: all("429" in one.error("lab") for one in world.both), patience=5)
 
-    wait_for(throttled)
-    with world.last_state_is_kept():
-        world.change()
-    world.cluster.delete(*jail)
+    try:
+        wait_for(throttled)
+        world.change()  # which a watch that got through may report at once, so the state need not stand still
+        for ringside in world.both:
+            assert [node["name"] for node in ringside.rows("clusters/lab/nodes/")] == NODES
+    finally:
+        world.cluster.delete(*jail)
     world.settled()
 
 
